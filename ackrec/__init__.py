@@ -1,0 +1,48 @@
+"""Tell each learner on a MOOC platform which concept to study next, and why."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use: torch alone takes longer than `ackrec --help` may.
+_HOMES = {
+    "InputError": "data_pipeline.messages",
+    "Dataset": "data_pipeline.dataset",
+    "load": "data_pipeline.dataset",
+    "sample": "data_pipeline.synthetic",
+    "inspect": "data_pipeline.inspection",
+    "import_data": "data_pipeline.importers",
+    "write_result": "data_pipeline.writing",
+    "Network": "data_pipeline.network",
+    "build_network": "data_pipeline.network",
+    "adjacency": "data_pipeline.metapaths",
+    "to_networkx": "ackrec.recommending.graphs",
+    "to_pyg": "ackrec.recommending.graphs",
+    "Recommender": "ackrec.recommending.recommender",
+    "train": "ackrec.recommending.recommender",
+    "evaluate": "ackrec.studies.evaluation",
+    "split": "ackrec.studies.outside",
+    "ablate": "ackrec.studies.ablation",
+    "tune": "ackrec.studies.tuning",
+    "write_evaluation": "ackrec.reports.evaluation",
+    "write_ablation": "ackrec.reports.ablation",
+    "Tracer": "ackrec.tracing.tracer",
+    "train_tracer": "ackrec.tracing.tracer",
+    "bloom_levels": "ackrec.tracing.bloom",
+    "evaluate_tracers": "ackrec.studies.tracing",
+    "write_tracing": "ackrec.reports.tracing",
+    "cluster": "ackrec.clustering.groups",
+    "Groups": "ackrec.clustering.groups",
+    "write_groups": "ackrec.reports.groups",
+    "plan": "ackrec.planning.planner",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ackrec' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from ackrec.cli.main import main
+
+main()

@@ -1,0 +1,52 @@
+"""Results on standard output."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from data_pipeline.messages import counted, log
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_ROWS_ALIGNED = 500
+
+
+def deliver(frame: pd.DataFrame, out: Path | None, inputs: Iterable[Path] = ()) -> None:
+    """Write a result to `--out`, else as a table for a terminal or as CSV for a pipe."""
+    from data_pipeline.writing import escape_formulas, write_result
+
+    if out is not None:
+        write_result(frame, out, inputs)
+        log.info(f"Wrote {counted(len(frame), 'row')} to {out}.")
+    elif sys.stdout.isatty():
+        show(frame.head(_MOST_ROWS_ALIGNED))
+        if len(frame) > _MOST_ROWS_ALIGNED:
+            log.info(f"These are the first of {len(frame):,} rows. Use --out FILE for all.")
+    else:
+        escape_formulas(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def show(frame: pd.DataFrame) -> None:
+    """Print a small table in aligned columns."""
+    import pandas as pd
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(value: object) -> Text:
+        text = "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+        # A name must not be able to send the terminal a control code.
+        return Text("".join(c if c.isprintable() else " " for c in text))
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in frame:
+        is_number = pd.api.types.is_numeric_dtype(frame[name])
+        table.add_column(cell(name), justify="right" if is_number else "left", overflow="fold")
+    for row in frame.itertuples(index=False):
+        table.add_row(*map(cell, row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)

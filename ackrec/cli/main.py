@@ -1,0 +1,66 @@
+"""The `ackrec` command."""
+
+import io
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from ackrec.cli import clustering, data, importing, planning, recommending, studies, tracing
+from data_pipeline.messages import InputError, log
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (data, importing, recommending, studies, planning, clustering):
+    app.add_typer(commands.app)
+app.add_typer(tracing.app, name="kt")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("ackrec"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tell each learner which concept to study next, and why. Start with `ackrec demo`."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit status."""
+    handler, level = logging.StreamHandler(sys.stderr), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="ackrec")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Unwinding removes the drafts of unfinished output.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))

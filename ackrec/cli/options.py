@@ -1,0 +1,53 @@
+"""Arguments and options that several commands share."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from data_pipeline.messages import InputError
+from data_pipeline.schema import DateOrder
+
+DataFolder = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of tables.")]
+Dates = Annotated[DateOrder | None, typer.Option(help="How to read a date such as 01/02/2024.")]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE.toml", help="Settings, with a section per model.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One setting; MODEL.KEY for one model only."),
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+OutFolder = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="A new or empty folder, or an earlier run's.")
+]
+OutFile = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="A .csv, .jsonl or .parquet file.")
+]
+Users = Annotated[
+    list[str] | None, typer.Option("--user", metavar="ID", help="A learner; may be repeated.")
+]
+History = Annotated[
+    Path | None,
+    typer.Option(metavar="DATA", help="A folder of new activity, added to what the model holds."),
+]
+
+
+def given_settings(config: Path | None, overrides: list[str] | None) -> dict[str, Any]:
+    """The settings of `--config`, with those of `--set` over them."""
+    from ackrec.settings import read_settings
+
+    settings = read_settings(config)
+    for override in overrides or ():
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise InputError(f'--set {override} has no value. Write it like "--set dim=64".')
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text.strip()
+        model, _, key = key.strip().rpartition(".")
+        (settings.setdefault(model, {}) if model else settings)[key] = value
+    return settings

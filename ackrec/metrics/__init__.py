@@ -1,0 +1,1 @@
+"""Ranks, AUC and intervals."""

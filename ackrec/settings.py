@@ -1,0 +1,73 @@
+"""Strict settings, and how those that a user gives reach each model."""
+
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from data_pipeline.messages import InputError, unknown
+
+# Keys are settings, or model names over a section of settings. A path is a TOML file of these.
+GivenSettings = Mapping[str, Any] | str | os.PathLike[str] | None
+
+
+class Settings(BaseModel):
+    """The base of every model's settings."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def read_settings(given: GivenSettings) -> dict[str, Any]:
+    """The given settings as a dictionary."""
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    try:
+        return tomllib.loads(Path(given).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{given} cannot be read: {error.strerror}. Check the path.") from error
+    except ValueError as error:
+        raise InputError(f"{given} is not TOML: {error}. Write lines like `dim = 64`.") from error
+
+
+def settings_for(
+    chosen: Mapping[str, type[S]], given: GivenSettings, models: Collection[str]
+) -> dict[str, S]:
+    """Settings for each chosen model, out of all `models`.
+
+    A model reads its own section, and over that each plain key that it has.
+    """
+    values = read_settings(given)
+    sections = {key: value for key, value in values.items() if isinstance(value, Mapping)}
+    plain = {key: value for key, value in values.items() if key not in sections}
+    keys = dict.fromkeys(key for kind in chosen.values() for key in kind.model_fields)
+    for name in sections.keys() - set(models):
+        raise unknown("settings section", name, models)
+    for key in plain.keys() - keys.keys():
+        raise unknown("setting", key, keys)
+    return {
+        name: checked_settings(
+            kind,
+            {**sections.get(name, {}), **{k: plain[k] for k in plain if k in kind.model_fields}},
+            name,
+        )
+        for name, kind in chosen.items()
+    }
+
+
+def checked_settings(kind: type[S], values: Mapping[str, Any], model: str) -> S:
+    """Validate one model's settings."""
+    for key in values.keys() - kind.model_fields.keys():
+        raise unknown(f"{model} setting", key, kind.model_fields)
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        where = f" {first['loc'][0]} = {first['input']!r}" if first["loc"] else "s"
+        raise InputError(f"The {model} setting{where} cannot be used. {cause}.") from error

@@ -1,0 +1,111 @@
+"""The one model format: a zip of JSON, safetensors and Parquet, which holds no code."""
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+
+from data_pipeline.dataset import Dataset
+from data_pipeline.messages import InputError
+from data_pipeline.output import check_file, whole_file
+from data_pipeline.schema import KIND_OF_COLUMN, KINDS, TABLES
+
+FORMAT_VERSION = 1
+_MANIFEST = "ackrec.json"
+_ARRAYS = "arrays.safetensors"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a model file holds."""
+
+    details: dict[str, Any]  # JSON: the model's name, its settings, how training went
+    arrays: dict[str, np.ndarray]
+    dataset: Dataset  # id maps, names and learners' histories
+
+
+def check_model_file(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a place to save a model, before it is trained."""
+    check_file(path, inputs)
+    if path.exists() and path.stat().st_size:
+        # The first entry's name stands in its header, even if the rest is cut off.
+        with path.open("rb") as file:
+            if _MANIFEST.encode() not in file.read(64):
+                raise InputError(f"{path} exists and is not a model. Remove it, or name another.")
+
+
+def save(path: str | os.PathLike[str], kind: str, stored: Stored) -> None:
+    """Write a model of a `kind` such as "recommender", replacing the old one atomically."""
+    dataset = stored.dataset
+    check_model_file(Path(path), dataset.files)
+    frames = {f"ids/{name}": pd.DataFrame({"id": ids}) for name, ids in dataset.ids.items()}
+    for name, frame in dataset.tables.items():
+        indices = {column: dataset.indices(name, column) for column in TABLES[name].ids}
+        frames[f"tables/{name}"] = frame.assign(**indices)
+    manifest = {
+        "format": FORMAT_VERSION,
+        "kind": kind,
+        "tables": list(dataset.tables),
+        "details": stored.details,
+    }
+    arrays = {name: np.array(array, order="C") for name, array in stored.arrays.items()}
+    with whole_file(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+        # A bare ZipInfo has a fixed date, so that one seed gives one file.
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+        archive.writestr(zipfile.ZipInfo(_ARRAYS), safetensors.numpy.save(arrays))
+        for name, frame in frames.items():
+            buffer = io.BytesIO()
+            table = pa.Table.from_pandas(frame, preserve_index=False)
+            pq.write_table(table.replace_schema_metadata(), buffer)
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), buffer.getvalue())
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str], kind: str) -> Iterator[Stored]:
+    """Read a model. A failure here, or in the block that rebuilds it, is reported as damage."""
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a file. Give the file of a trained {kind}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {manifest['format']}, and this ackrec reads up to "
+                    f"{FORMAT_VERSION}. Upgrade ackrec."
+                )
+            if manifest["kind"] != kind:
+                raise InputError(f"{path} holds a {manifest['kind']}. Give a {kind}.")
+            arrays = safetensors.numpy.load(archive.read(_ARRAYS))
+            dataset = _read_dataset(archive, manifest["tables"])
+        yield Stored(manifest["details"], arrays, dataset)
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{path} is damaged or is not an ackrec model ({error}). Copy or train it again."
+        ) from error
+
+
+def _read_dataset(archive: zipfile.ZipFile, names: list[str]) -> Dataset:
+    def frame(name: str) -> pd.DataFrame:
+        return pq.ParquetFile(pa.BufferReader(archive.read(f"{name}.parquet"))).read().to_pandas()
+
+    ids = {kind: pd.Index(frame(f"ids/{kind}")["id"], dtype="str").rename(None) for kind in KINDS}
+    types = {kind: pd.CategoricalDtype(index) for kind, index in ids.items()}
+    tables = {name: frame(f"tables/{name}") for name in names}
+    for name, table in tables.items():
+        for column in TABLES[name].ids:
+            dtype = types[KIND_OF_COLUMN[column]]
+            table[column] = pd.Categorical.from_codes(table[column].to_numpy(), dtype=dtype)
+    return Dataset(tables, ids)

@@ -1,0 +1,1 @@
+"""The one torch training loop. Only `loop` imports torch."""

@@ -1,0 +1,52 @@
+"""How a model is trained, as opposed to what it is."""
+
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from ackrec.settings import Settings
+from data_pipeline.messages import InputError
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `--seed` and `--device` choose."""
+
+    seed: int = 0
+    device: str = "auto"
+    label: str = "training"  # beside the progress bar
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"The seed {self.seed} is out of range. Use 0 to {2**31 - 1}.")
+        if self.device not in ("auto", "cpu"):
+            from ackrec.training.loop import device_of
+
+            device_of(self)
+
+
+class TrainingSettings(Settings):
+    """Settings of the loop. A model overrides the defaults that do not suit it."""
+
+    epochs: int = Field(100, ge=1)
+    patience: int = Field(5, ge=1)  # validations without a gain before stopping
+    validate_every: int = Field(1, ge=1)  # epochs
+    learning_rate: float = Field(0.001, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    averaging: float = Field(0.0, ge=0, lt=1)  # decay of a moving average of the weights
+
+
+@dataclass
+class Curve:
+    """The loss and the validation score (None where not taken) after each epoch."""
+
+    losses: list[float] = field(default_factory=list)
+    scores: list[float | None] = field(default_factory=list)
+
+    @property
+    def best_epoch(self) -> int:
+        """The number of epochs that validated best; all of them if none was validated."""
+        scored = [
+            (-score, epoch) for epoch, score in enumerate(self.scores, 1) if score is not None
+        ]
+        return min(scored)[1] if scored else len(self.losses)

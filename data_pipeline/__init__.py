@@ -1,0 +1,1 @@
+"""Tables in, network out. Nothing here imports torch."""

@@ -1,0 +1,30 @@
+"""What the user is told: errors about their input, and notes that do not stop the work."""
+
+import difflib
+import logging
+from collections.abc import Iterable
+
+log = logging.getLogger("ackrec")
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message gives the place, the cause and the remedy."""
+
+
+def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name outside a short list, with the nearest one as a suggestion."""
+    valid = list(choices)
+    near = difflib.get_close_matches(name, valid, n=1)
+    hint = f' Did you mean "{near[0]}"?' if near else ""
+    return InputError(f'Unknown {what} "{name}".{hint} Choose from: {", ".join(valid) or "none"}.')
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(values: Iterable[object], most: int = 3) -> str:
+    """Enough examples to find the rest."""
+    listed = list(values)
+    return ", ".join(map(str, listed[:most])) + (", …" if len(listed) > most else "")

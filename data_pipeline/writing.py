@@ -1,0 +1,78 @@
+"""Tables as CSV, JSON Lines or Parquet files."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from data_pipeline.messages import InputError
+from data_pipeline.output import check_file, whole_file
+from data_pipeline.schema import VECTORS_FILE
+
+_FORMATS = {".csv": "csv", ".jsonl": "json", ".parquet": "parquet"}
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
+_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+
+
+def database() -> duckdb.DuckDBPyConnection:
+    """An in-memory DuckDB that never downloads an extension."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def check_result_file(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a result file's name, before the work that would fill it."""
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: the extension sets the format. Use {', '.join(_FORMATS)}.")
+    check_file(path, inputs)
+
+
+def write_result(
+    frame: pd.DataFrame, path: str | os.PathLike[str], inputs: Iterable[Path] = ()
+) -> None:
+    """Write a result in the format of its extension. In CSV, formulas are escaped."""
+    path = Path(path)
+    check_result_file(path, inputs)
+    form = _FORMATS[path.suffix.lower()]
+    with whole_file(path) as draft:
+        _copy(escape_formulas(frame) if form == "csv" else frame, draft, form)
+
+
+def write_tables(
+    tables: Mapping[str, pd.DataFrame], folder: Path, concept_vectors: pd.DataFrame | None = None
+) -> None:
+    """Write a data folder's files, exactly, into a draft from `whole_folder`."""
+    folder.mkdir(exist_ok=True)
+    for name, frame in tables.items():
+        _copy(frame, folder / f"{name}.csv", "csv")
+    if concept_vectors is not None:
+        lines = ["{} {}".format(*concept_vectors.shape)]
+        for concept_id, row in zip(concept_vectors.index, concept_vectors.to_numpy(), strict=True):
+            lines.append(" ".join([concept_id, *map(str, row)]))
+        (folder / VECTORS_FILE).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def escape_formulas(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before each cell or header that a spreadsheet would run."""
+    texts = frame.select_dtypes(["str", "object", "category"])
+    escaped = frame.assign(**{name: _escaped(texts[name]) for name in texts})
+    return escaped.set_axis(_escaped(frame.columns.to_series()), axis="columns")
+
+
+def _escaped(cells: pd.Series) -> pd.Series:
+    cells = cells.astype("str")
+    runs = cells.str.match(_FORMULA)
+    return cells.mask(runs & ~cells.str.fullmatch(_NUMBER), "'" + cells) if runs.any() else cells
+
+
+def _copy(frame: pd.DataFrame, path: Path, form: str) -> None:
+    with database() as connection:
+        connection.register("result", pa.Table.from_pandas(frame, preserve_index=False))
+        try:
+            connection.execute(f"COPY result TO ? (FORMAT {form})", [str(path.resolve())])
+        except duckdb.IOException as error:
+            raise OSError(str(error)) from error
