@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>")
 _HAN = "\u3400-\u9fff"
 _RUN = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]+[+#]*)")
 # Training passes over about this many words, so that small corpora get more epochs.
-_WORDS_TO_TRAIN_ON = 1_000_000
+_WORDS_TO_TRAIN_ON = 600_000
 # Smooth inverse frequency (Arora et al. 2017): words commoner than this count for less.
 _COMMON_SHARE = 1e-3
 

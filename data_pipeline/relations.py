@@ -1,0 +1,66 @@
+"""Operations on sparse relations."""
+
+import numpy as np
+from scipy import sparse
+
+from data_pipeline.timeline import offsets_of
+
+
+def canonical(matrix: sparse.sparray) -> sparse.csr_array:
+    """Float32 CSR with sorted 32-bit indices and no repeated or zero cell."""
+    rows = sparse.csr_array(matrix, dtype=np.float32, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    cells = rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    return sparse.csr_array(cells, shape=rows.shape)
+
+
+def binary(matrix: sparse.sparray) -> sparse.csr_array:
+    """One wherever the matrix is not zero."""
+    edges = canonical(matrix)
+    edges.data[:] = 1
+    return edges
+
+
+def row_of(matrix: sparse.csr_array) -> np.ndarray:
+    """The row of each stored cell."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def scale_rows(matrix: sparse.sparray, factors: np.ndarray) -> sparse.csr_array:
+    scaled = canonical(matrix)
+    scaled.data *= factors[row_of(scaled)]
+    return scaled
+
+
+def row_means(matrix: sparse.sparray, prior: float = 0.0) -> sparse.csr_array:
+    """Each row over its sum plus `prior`, which discounts rows with little evidence."""
+    return scale_rows(matrix, 1 / np.maximum(matrix.sum(axis=1) + prior, 1e-12))
+
+
+def strongest(matrix: sparse.sparray, keep: int) -> sparse.csr_array:
+    """The largest `keep` cells of each row; of equal ones, the first."""
+    rows = canonical(matrix)
+    lengths = np.diff(rows.indptr)
+    kept = np.ones(rows.nnz, bool)
+    for row in np.flatnonzero(lengths > keep):
+        cells = slice(rows.indptr[row], rows.indptr[row + 1])
+        values = rows.data[cells]
+        least = np.partition(values, -keep)[-keep]
+        above, tied = values > least, values == least
+        kept[cells] = above | (tied & (np.cumsum(tied) <= keep - above.sum()))
+    indptr = offsets_of(np.minimum(lengths, keep)).astype(np.int32)
+    return sparse.csr_array((rows.data[kept], rows.indices[kept], indptr), shape=rows.shape)
+
+
+def nth_absent(present: sparse.csr_array, rows: np.ndarray, nth: np.ndarray) -> np.ndarray:
+    """The `nth` column (from 0) that each of `rows` lacks. Indices must be sorted.
+
+    Drawing `nth` draws negatives exactly, with no rejection loop that might never end.
+    """
+    owner, width = row_of(present), present.shape[1] + 1
+    absent_before = present.indices - (np.arange(present.nnz) - present.indptr[owner])
+    passed = np.searchsorted(
+        owner * width + absent_before, rows.astype(np.int64) * width + nth, side="right"
+    )
+    return nth + passed - present.indptr[rows]

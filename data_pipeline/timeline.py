@@ -1,0 +1,131 @@
+"""Learners' rows in time order. Rows of one learner with an equal time are one moment."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from data_pipeline.schema import Clock
+
+# Undated rows that join a dated history follow it at about the pace of a lecture video.
+_UNDATED_PACE_MICROSECONDS = 600_000_000
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each of consecutive runs starts, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges from each start, end to end."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def opens_run(*keys: np.ndarray) -> np.ndarray:
+    """Which rows differ from the one before in some key: with (learner, time), open a moment."""
+    opens = np.ones(len(keys[0]), bool)
+    opens[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    return opens
+
+
+def run_starts(*keys: np.ndarray) -> np.ndarray:
+    """For each row, the first row of its run of equal keys."""
+    opens = opens_run(*keys)
+    return np.flatnonzero(opens)[np.cumsum(opens) - 1]
+
+
+@dataclass(frozen=True)
+class Events:
+    """Rows in any order."""
+
+    learner: np.ndarray
+    item: np.ndarray
+    time: np.ndarray
+    clock: Clock
+
+
+def new_rows(held: Events, given: Events) -> tuple[np.ndarray, np.ndarray]:
+    """Which given rows are not held already, and their times on the held clock.
+
+    On a shared clock a row is held if its learner, item and time are. Otherwise a learner's nth
+    row for an item is held if they have n, and the rest follow their held rows.
+    """
+    same_clock = held.clock == given.clock != "row"
+    fields = ("learner", "item", "time") if same_clock else ("learner", "item")
+    order = np.lexsort((given.time, given.learner))
+    keys = [np.concatenate([getattr(held, f), getattr(given, f)[order]]) for f in fields]
+    # Stable, so in each run of equal keys the held rows come first.
+    ranked = np.lexsort(keys[::-1])
+    run = run_starts(*(key[ranked] for key in keys))
+    is_held = ranked < len(held.item)
+    held_in_run = np.bincount(run[is_held], minlength=len(run))[run]
+    is_new = np.arange(len(run)) - run >= 2 * held_in_run
+    kept = order[np.sort(ranked[is_new]) - len(held.item)]
+    if same_clock or not len(kept):
+        return kept, given.time[kept].astype(np.result_type(held.time, given.time))
+    learner = given.learner[kept]
+    moment = np.cumsum(opens_run(learner, given.time[kept]))
+    latest = np.zeros(max(learner.max(), held.learner.max(initial=0)) + 1, held.time.dtype)
+    np.maximum.at(latest, held.learner, held.time)
+    pace = _UNDATED_PACE_MICROSECONDS if held.clock == "timestamp" else 1
+    return kept, latest[learner] + pace * (moment - moment[run_starts(learner)] + 1)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Several histories end to end, each in time order."""
+
+    offsets: np.ndarray  # (histories + 1,)
+    item: np.ndarray  # (rows,)
+    time: np.ndarray  # (rows,)
+
+    @classmethod
+    def of(cls, events: Events, learners: int, tie_order: np.ndarray | None = None) -> "Timeline":
+        """Sort events. Inside a moment items go by `tie_order[item]`, never by row order."""
+        tie = events.item if tie_order is None else tie_order[events.item]
+        order = np.lexsort((tie, events.time, events.learner))
+        offsets = offsets_of(np.bincount(events.learner, minlength=learners))
+        return cls(offsets, events.item[order].astype(np.int32), events.time[order])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """The history that each row is in."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    @cached_property
+    def moment(self) -> np.ndarray:
+        """Each row's moment, numbered through all the histories."""
+        return np.cumsum(opens_run(self.owner, self.time), dtype=np.int32) - 1
+
+    @cached_property
+    def age(self) -> np.ndarray:
+        """How many moments of its history come after each row."""
+        return self.moment[self.offsets[1:][self.owner] - 1] - self.moment
+
+    def select(self, histories: np.ndarray, before: np.ndarray | None = None) -> "Timeline":
+        """Copies of some histories (-1 gives an empty one), each cut off before a time."""
+        starts = self.offsets[histories]
+        lengths = np.where(histories < 0, 0, self.offsets[histories + 1] - starts)
+        rows = ranges(starts, lengths)
+        offsets = offsets_of(lengths)
+        if before is not None:
+            earlier = self.time[rows] < np.repeat(before, lengths)
+            rows, offsets = rows[earlier], offsets_of(earlier)[offsets]
+        return Timeline(offsets, self.item[rows], self.time[rows])
+
+    def matrix(self, items: int, weights: np.ndarray | None = None) -> sparse.csr_array:
+        """(histories, items): the sum of each item's row weights, by default its count."""
+        weights = np.ones(len(self.item)) if weights is None else weights
+        cells = weights.astype(np.float32), self.item, self.offsets
+        summed = sparse.csr_array(cells, shape=(len(self), items), copy=True)
+        summed.sum_duplicates()
+        return summed
