@@ -1,0 +1,153 @@
+"""A report: one HTML file that opens offline, with its tables again as Markdown and LaTeX.
+
+    page = Page("Which model to use", "EASE ranks best.", about="1,355 learners")
+    page.table(metrics, "Accuracy on the test steps", best={"HR@10": "max"})
+    page.section("Learning curves", "A paragraph under the heading.")
+    with page.figure("Validation NDCG by epoch") as axes:
+        axes.plot(epochs, scores, label="ackrec")
+    page.reproduce("ackrec evaluate data --out report", settings, dataset.fingerprint())
+    with whole_folder(out, "evaluate") as draft:
+        page.write(draft)
+
+Blocks appear in the order of the calls; those before the first section stand with the finding.
+Every string is plain text, and is escaped here.
+"""
+
+import json
+import platform
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ackrec.reports import figures
+from ackrec.reports.tables import Best, Table, cell_text
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "torch", "torch-geometric", "gensim")
+_LATEX_HEADER = "% Needs \\usepackage{booktabs}; Chinese names need XeLaTeX and the ctex package.\n"
+
+
+class Page:
+    """A report under construction. `finding` is the sentence that it leads with."""
+
+    def __init__(self, title: str, finding: str, about: str = "") -> None:
+        self.title, self.finding, self.about = title, finding, about
+        self._blocks: list[tuple[str, Any]] = []
+
+    def section(self, heading: str, *paragraphs: str) -> None:
+        """Start a section, which the list of contents links to."""
+        self._blocks.append(("section", heading))
+        self.text(*paragraphs)
+
+    def subsection(self, heading: str, *paragraphs: str) -> None:
+        self._blocks.append(("subsection", heading))
+        self.text(*paragraphs)
+
+    def text(self, *paragraphs: str) -> None:
+        self._blocks += [("text", paragraph) for paragraph in paragraphs if paragraph]
+
+    def note(self, text: str) -> None:
+        """A caveat that stands out."""
+        self._blocks.append(("note", text))
+
+    def bullets(self, items: Iterable[str]) -> None:
+        """A list; nothing if it is empty."""
+        if listed := list(items):
+            self._blocks.append(("bullets", listed))
+
+    def facts(self, facts: Mapping[str, Any]) -> None:
+        """Labelled values, such as {"Learners": 1355, "Split": "last"}."""
+        self._blocks.append(("facts", {name: cell_text(value) for name, value in facts.items()}))
+
+    def table(
+        self,
+        frame: pd.DataFrame,
+        caption: str,
+        formats: Mapping[str, str] | None = None,
+        best: Best | None = None,
+    ) -> None:
+        """The frame's columns, without its index.
+
+        `formats` gives a column a format such as ".1%"; otherwise floats get three places.
+        `best` puts a column's "max" or "min" in bold, also among cells from `tables.interval`.
+        """
+        self._blocks.append(("table", Table.from_frame(frame, caption, formats or {}, best or {})))
+
+    @contextmanager
+    def figure(self, caption: str, height: float = 3.0, wide: bool = False) -> Iterator[Axes]:
+        """Matplotlib axes to draw on, `height` inches tall. Whatever has a `label` gets a legend.
+
+        Figures in a row stand two abreast, and one under the other on a phone, so use several
+        in place of subplots. A `wide` one fills the row, and scrolls on a phone.
+        """
+        with figures.drawing(9.0 if wide else 4.4, height) as axes:
+            yield axes
+            drawn = {"svg": figures.svg(axes), "caption": caption, "wide": wide}
+        if not self._blocks or self._blocks[-1][0] != "figures":
+            self._blocks.append(("figures", []))
+        self._blocks[-1][1].append(drawn)
+
+    def reproduce(
+        self,
+        command: str,
+        settings: Mapping[str, Any],
+        fingerprint: str,
+        libraries: Iterable[str] = _LIBRARIES,
+    ) -> None:
+        """The closing section. Make `command` with `shlex.join`; `settings` may have sections."""
+        self.section("Reproduce this")
+        self._blocks.append(("code", command))
+        versions = [f"{name} {version(name)}" for name in ("ackrec", *libraries)]
+        self.facts(
+            {
+                "Data fingerprint": fingerprint,
+                "Versions": ", ".join([*versions, f"Python {platform.python_version()}"]),
+            }
+        )
+        if settings:
+            self.subsection("Settings")
+            self._blocks.append(("code", _as_toml(settings)))
+
+    def html(self) -> str:
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("ackrec.reports"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        return templates.get_template("page.html").render(page=self, blocks=self._blocks)
+
+    def write(self, folder: Path) -> None:
+        """Write report.html, tables.md and tables.tex into a draft from `whole_folder`."""
+        tables = [table for kind, table in self._blocks if kind == "table"]
+        for name, text in {
+            "report.html": self.html(),
+            "tables.md": "\n".join(table.markdown() for table in tables),
+            "tables.tex": "\n".join([_LATEX_HEADER, *(table.latex() for table in tables)]),
+        }.items():
+            (folder / name).write_text(text, encoding="utf-8", errors="replace", newline="\n")
+
+
+def _as_toml(settings: Mapping[str, Any]) -> str:
+    """Settings as `--config` reads them. TOML has no null, so an unset one is left out."""
+    sections = {name: value for name, value in settings.items() if isinstance(value, Mapping)}
+    plain = "\n".join(
+        f"{_toml_key(key)} = {json.dumps(value, ensure_ascii=False, default=str)}"
+        for key, value in settings.items()
+        if key not in sections and value is not None
+    )
+    parts = [
+        f"[{_toml_key(name)}]\n{_as_toml(values)}" for name, values in sections.items() if values
+    ]
+    return "\n\n".join([plain, *parts]).strip()
+
+
+def _toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -1,0 +1,97 @@
+import html
+import re
+import tomllib
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from ackrec.reports.figures import bars
+from ackrec.reports.page import Page
+from ackrec.reports.tables import Table, cell_text, interval
+
+NAMES = ["<script>alert(1)</script>", "$5 and $x^2$", "_private", "二叉搜索树", "a|b & 50%"]
+
+
+def build():
+    page = Page(NAMES[0], f"{NAMES[0]} is best.", about=NAMES[3])
+    scores = [interval(value, value - 0.1, value + 0.1) for value in np.linspace(0.2, 0.8, 5)]
+    frame = pd.DataFrame({"name": NAMES, "rows": 1200, **dict.fromkeys("ABCDEF", scores)})
+    page.table(frame, NAMES[0], best={"A": "max"})
+    page.section(NAMES[0], NAMES[1])
+    page.note(NAMES[0])
+    page.bullets(NAMES)
+    with page.figure('" onload="alert(1)') as axes:
+        for slope, name in enumerate(NAMES):
+            axes.plot([1, 1000], [0, slope], label=name)
+        axes.set_xscale("log")
+    with page.figure(NAMES[0]) as axes:
+        bars(axes, NAMES, range(5), np.arange(5) - 0.2, np.arange(5) + 0.2)
+    page.section("Facts")
+    page.facts({NAMES[0]: NAMES[0]})
+    page.reproduce("ackrec evaluate " + "x" * 90, {"seed": 0, "a.b": {"paths": ["U-C-U"]}}, "f00d")
+    return page
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    build().write(folder)
+    return folder
+
+
+def test_a_page_is_offline_fits_a_phone_and_shows_names_as_text(report, open_page):
+    visit = open_page(report / "report.html", width=375)
+    assert visit.requests == [] and visit.errors == []
+    assert not visit.scrolls_sideways
+    assert visit.page.locator("script, [onload]").count() == 0
+    for name in NAMES:
+        assert name in visit.text
+        assert visit.plot_texts.count(name) == 2  # in the legend, and beside its bar
+    assert "1,000" in visit.plot_texts
+    assert visit.page.locator("strong").all_inner_texts() == ["0.800"]
+    settings = tomllib.loads(visit.page.locator("pre").last.inner_text())
+    assert settings == {"seed": 0, "a.b": {"paths": ["U-C-U"]}}
+
+
+def test_the_browser_fixture_notices_requests_and_errors(tmp_path, open_page):
+    (tmp_path / "bad.html").write_text('<img src="absent.png"><script>alert(1); oops()</script>')
+    visit = open_page(tmp_path / "bad.html")
+    assert visit.requests == [(tmp_path / "absent.png").as_uri()]
+    assert "dialog: 1" in visit.errors and any("oops" in error for error in visit.errors)
+
+
+def test_a_page_neither_follows_nor_changes_matplotlibs_settings(report):
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
+        assert build().html() == (report / "report.html").read_text(encoding="utf-8")
+        assert matplotlib.rcParams["font.size"] == 30
+
+
+@given(st.text("\\`*_[]()|~$#!<>&;:@/ \nab树", min_size=1))
+def test_markdown_renders_any_name_as_itself(name):
+    table = Table.from_frame(pd.DataFrame({"name": [name], "n": [1]}), "Names", {}, {})
+    rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(table.markdown())
+    first, second = re.findall(r"<td[^>]*>(.*?)</td>", rendered)
+    assert "<" not in first and (html.unescape(first), second) == (cell_text(name), "1")
+
+
+def test_latex_escapes_names(report):
+    latex = (report / "tables.tex").read_text(encoding="utf-8")
+    assert r"\$5 and \$x\textasciicircum{}2\$ & 1,200 & " in latex
+    assert r"a\textbar{}b \& 50\% & 1,200 & \textbf{0.800 {[}0.700, 0.900{]}}" in latex
+    assert r"\_private" in latex and "<" not in latex
+
+
+def test_cells_keep_ids_and_mark_gaps_and_ties():
+    frame = pd.DataFrame({"id": ["007", "7", "8"], "share": [0.25, np.nan, 0.5]})
+    table = Table.from_frame(
+        frame.assign(loss=[0.1, 0.1001, 2]), "", {"share": ".0%"}, {"loss": "min"}
+    )
+    ids, shares, losses = table.columns
+    assert ids.cells == ["007", "7", "8"] and not ids.is_numeric
+    assert shares.cells == ["25%", "–", "50%"]
+    assert losses.bold == [True, True, False]
