@@ -87,6 +87,12 @@ class Network:
         return binary(sparse.vstack([self.relation("V", "K"), sparse.eye_array(self.concepts)]))
 
     @cached_property
+    def item_courses(self) -> sparse.csr_array:
+        """(items, courses): the courses that a video is in. A click is in none."""
+        clicks = sparse.csr_array((self.concepts, self.courses))
+        return binary(sparse.vstack([self.relation("V", "C"), clicks]))
+
+    @cached_property
     def meetings(self) -> sparse.csr_array:
         """(learners, concepts): how many of a learner's rows meet each concept."""
         return canonical(self.histories.activity.matrix(self.items) @ self.carries)
@@ -152,12 +158,8 @@ def build_network(
     data: Data, activity: Activity | None = None, dates: DateOrder | None = None
 ) -> Network:
     """The network of a platform's tables. `activity` keeps only the views or only the clicks."""
-    dataset = load(data, dates)
-    if activity is not None and activity not in ACTIVITY_TABLES:
-        raise unknown("activity table", activity, ACTIVITY_TABLES)
-    wanted = ACTIVITY_TABLES if activity is None else (activity,)
-    dataset = dataset.without(*set(ACTIVITY_TABLES).difference(wanted))
-    dataset.require(*wanted, purpose="Recommending")
+    dataset = only_activity(load(data, dates), activity)
+    dataset.require(*([activity] if activity else ACTIVITY_TABLES), purpose="Recommending")
     network = Network(dataset.with_own_concepts("video") if dataset.has("views") else dataset)
     if not network.meetings.nnz:
         raise InputError(
@@ -165,6 +167,15 @@ def build_network(
             f"{dataset.place('video_concepts')}. Check that both spell video ids the same way."
         )
     return network
+
+
+def only_activity(dataset: Dataset, activity: Activity | None) -> Dataset:
+    """Drop the views or the clicks, if the other is named."""
+    if activity is None:
+        return dataset
+    if activity not in ACTIVITY_TABLES:
+        raise unknown("activity table", activity, ACTIVITY_TABLES)
+    return dataset.without(*(table for table in ACTIVITY_TABLES if table != activity))
 
 
 def activity_clock(dataset: Dataset) -> Clock:

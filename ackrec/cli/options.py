@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,6 +10,12 @@ from data_pipeline.messages import InputError
 from data_pipeline.schema import DateOrder
 
 DataFolder = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of tables.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `ackrec train`.")]
+MODEL_HELP = "ackrec, ackrec-paper, or a baseline such as popularity, ease, markov or sasrec."
+Activity = Annotated[
+    Literal["views", "clicks"] | None,
+    typer.Option(help="Use only this table, where views and clicks share no clock."),
+]
 Dates = Annotated[DateOrder | None, typer.Option(help="How to read a date such as 01/02/2024.")]
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE.toml", help="Settings, with a section per model.")

@@ -1,3 +1,92 @@
+"""`train`, `recommend` and `export`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from ackrec.cli import options
+from ackrec.cli.display import deliver
+from data_pipeline.messages import log
+
 app = typer.Typer()
+
+
+@app.command()
+def train(
+    data: options.DataFolder,
+    out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="The model file to write.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help=options.MODEL_HELP)] = "ackrec",
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    activity: options.Activity = None,
+    dates: options.Dates = None,
+) -> None:
+    """Train a recommender on all of DATA."""
+    from ackrec.recommending import recommender
+    from ackrec.storage import check_model_file
+
+    check_model_file(out)
+    started, settings = time.perf_counter(), options.given_settings(config, overrides)
+    trained = recommender.train(data, model, settings, seed, device, activity, dates)
+    trained.save(out)
+    log.info(
+        f"Trained {model} on {trained.network.learners:,} learners and "
+        f"{trained.network.concepts:,} concepts in {time.perf_counter() - started:.0f} s. "
+        f"Next: ackrec recommend {out}"
+    )
+
+
+@app.command()
+def recommend(
+    model: options.ModelFile,
+    users: options.Users = None,
+    history: options.History = None,
+    top: Annotated[int, typer.Option(metavar="N", help="Rows per learner, up to 1,000.")] = 10,
+    out: options.OutFile = None,
+    courses: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--course", metavar="ID", help="Only this course's concepts; may be repeated."
+        ),
+    ] = None,
+    own_courses: Annotated[
+        bool, typer.Option("--own-courses", help="Only concepts of each learner's own courses.")
+    ] = False,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Never this concept; may be repeated.")
+    ] = None,
+    device: options.Device = "auto",
+    activity: options.Activity = None,
+    dates: options.Dates = None,
+) -> None:
+    """List the concepts to study next, with a reason and a video for each.
+
+    For the named learners; else for those in --history; else for everyone.
+    """
+    from ackrec.recommending.ranking import check_top
+    from ackrec.recommending.recommender import Recommender
+    from data_pipeline.writing import check_result_file
+
+    check_top(top)
+    if out is not None:
+        check_result_file(out, [model])
+    lists = Recommender.load(model, device).recommend(
+        users, history, top, courses, own_courses, exclude, activity, dates
+    )
+    deliver(lists, out)
+
+
+@app.command()
+def export(
+    model: options.ModelFile,
+    what: Annotated[Literal["embeddings", "attention"], typer.Option(help="What to export.")],
+    out: options.OutFile = None,
+) -> None:
+    """Write what a model learned, by id."""
+    from ackrec.recommending.recommender import Recommender
+
+    deliver(Recommender.load(model).export(what), out, [model])

@@ -1,0 +1,1 @@
+"""Ids, filters, top-N lists and reasons, over models that only score."""

@@ -1,0 +1,65 @@
+"""Which concepts a list may hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ackrec.recommending.roster import Ids, id_index
+from data_pipeline.histories import Histories
+from data_pipeline.messages import InputError, counted, first_few, log
+from data_pipeline.network import Network
+from data_pipeline.relations import row_of
+
+
+@dataclass(frozen=True)
+class Filter:
+    """What a platform rules out. A concept that the learner has met is always ruled out."""
+
+    network: Network
+    courses: np.ndarray | None  # (courses,) whether each is allowed; None allows all
+    own_courses: bool
+    banned: np.ndarray  # concept indices
+
+    @classmethod
+    def of(
+        cls,
+        network: Network,
+        courses: Ids | None = None,
+        own_courses: bool = False,
+        exclude: Ids | None = None,
+    ) -> "Filter":
+        ids = network.dataset.ids
+        if (courses is not None or own_courses) and not network.relation("C", "K").nnz:
+            raise InputError(
+                "The model does not know which concepts a course teaches, so it cannot filter by "
+                "course. Train it with a course_videos or course_concepts table."
+            )
+        allowed, is_banned = None, np.zeros(network.concepts, bool)
+        if courses is not None:
+            named = id_index(courses)
+            if len(strangers := named.difference(ids["course"])):
+                raise InputError(
+                    f"The model has no course {first_few(strangers)}. "
+                    f"Give a course_id, such as {first_few(ids['course'][:3])}."
+                )
+            allowed = ids["course"].isin(named)
+            is_banned = network.relation("K", "C") @ allowed == 0
+        if exclude is not None:
+            named = id_index(exclude)
+            if len(strangers := named.difference(ids["concept"])):
+                log.warning(
+                    f"The model does not know {counted(len(strangers), 'concept')} to exclude "
+                    f"({first_few(strangers)}). Check that each is a concept_id."
+                )
+            is_banned |= ids["concept"].isin(named)
+        return cls(network, allowed, own_courses, np.flatnonzero(is_banned))
+
+    def apply(self, scores: np.ndarray, histories: Histories, taken: sparse.csr_array) -> None:
+        """Set what is ruled out to minus infinity. `taken` is (queries, courses)."""
+        met = self.network.met(histories)
+        scores[row_of(met), met.indices] = -np.inf
+        scores[:, self.banned] = -np.inf
+        if self.own_courses:
+            own = taken if self.courses is None else taken.multiply(self.courses).tocsr()
+            scores[(own @ self.network.relation("C", "K")).toarray() == 0] = -np.inf

@@ -1,0 +1,63 @@
+"""Top-N lists for histories, as index arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ackrec.recommending.filters import Filter
+from ackrec.recommending.models.base import Explanation
+from ackrec.recommending.offers import Offers, courses_taken
+from ackrec.recommending.ranking import top_cells
+from ackrec.recommending.reasons import Reasons
+from ackrec.recommending.scoring import Scorer, block_size, check_scores
+from data_pipeline.histories import Histories
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The lists of some queries; each field has one entry per row. A missing index is -1."""
+
+    query: np.ndarray
+    rank: np.ndarray
+    concept: np.ndarray
+    score: np.ndarray
+    reason: list[str]
+    video: np.ndarray
+    course: np.ndarray
+    explanation: Explanation
+
+
+class Lister:
+    """Filters, ranks and explains a model's scores."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.network = scorer, scorer.model.network
+
+    @cached_property
+    def offers(self) -> Offers:
+        return Offers(self.network)
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self.network)
+
+    def rows(self, histories: Histories, top: int, only: Filter) -> Iterator[Rows]:
+        """Every query's list, in blocks that are not in the order of the queries."""
+        size = block_size(self.network)
+        for model, its_queries in self.scorer.share_out(histories):
+            for start in range(0, len(its_queries), size):
+                queries = its_queries[start : start + size]
+                block = histories if len(queries) == len(histories) else histories.select(queries)
+                scores, explain = model.explained(block)
+                check_scores(scores)
+                taken = courses_taken(self.network, block)
+                only.apply(scores, block, taken)
+                query, rank, concept = top_cells(scores, top)
+                why = explain(query, concept)
+                video, course = self.offers.choose(
+                    query, concept, taken, only.courses, only.own_courses, why.course, why.item
+                )
+                reason, score = self._reasons.words(why, course), scores[query, concept]
+                yield Rows(queries[query], rank, concept, score, reason, video, course, why)

@@ -1,0 +1,29 @@
+"""The models, by name. Each turns index arrays into scores and sees no id, file or filter."""
+
+from collections.abc import Iterable
+from importlib import import_module
+
+from ackrec.recommending.models.base import Model
+from ackrec.settings import GivenSettings, Settings, settings_for
+from data_pipeline.messages import unknown
+
+DEFAULT_MODEL = "ackrec"
+# Imported on first use, since some need torch and PyG.
+MODELS = {
+    "ackrec": "default.model:Ackrec",
+    "ackrec-paper": "paper.model:AckrecPaper",
+    "popularity": "popularity:Popularity",
+    "ease": "ease:Ease",
+}
+
+
+def model_class(name: str) -> type[Model]:
+    if name not in MODELS:
+        raise unknown("model", name, MODELS)
+    module, _, attribute = MODELS[name].partition(":")
+    return getattr(import_module(f"{__name__}.{module}"), attribute)
+
+
+def model_settings(names: Iterable[str], given: GivenSettings) -> dict[str, Settings]:
+    """Each named model's checked settings."""
+    return settings_for({name: model_class(name).Settings for name in names}, given, MODELS)

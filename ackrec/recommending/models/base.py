@@ -1,0 +1,122 @@
+"""The contract that every recommender model keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from ackrec import settings
+from ackrec.training.run import Curve, Run
+from data_pipeline.histories import Histories
+from data_pipeline.messages import InputError
+from data_pipeline.network import Network
+from data_pipeline.schema import Kind
+
+
+class Unsupported(InputError):
+    """The data cannot support a model, or one of its settings."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """How one fit goes. A model that stops early is fitted twice: a trial, then in full."""
+
+    horizon: int | None = 1  # how many steps ahead the targets lie; None is all the rest
+    validate: Callable[[], float] | None = None  # in the trial: scores the model as it stands
+    trial: "Model | None" = None  # in the full fit: the trial, to go on from or to repeat
+
+    @property
+    def epochs(self) -> int | None:
+        """The number of epochs that the trial found best."""
+        return self.trial.curve.best_epoch if self.trial else None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why some (query, concept) cells have their scores. Unknown indices are -1."""
+
+    paths: tuple[str, ...]  # keys of `reasons.WORDING`
+    contributions: np.ndarray  # (cells, paths), summing to the score
+    attention: np.ndarray | None = None  # (cells, paths)
+    # Where the largest contribution comes from, each (cells,):
+    item: np.ndarray | None = None  # in the learner's history
+    course: np.ndarray | None = None
+
+
+Explain = Callable[[np.ndarray, np.ndarray], Explanation]
+
+
+class Model(ABC):
+    """Scores every concept for a batch of histories.
+
+    `fit` fills `learned`, which is stored. A loaded model is given it back, with a network that
+    has the same ids and events and no concept vectors.
+    """
+
+    Settings: ClassVar[type[settings.Settings]] = settings.Settings
+    path: ClassVar[str] = "profile"  # names the reason, if the score is not a sum of parts
+    stops_early: ClassVar[bool] = False
+    reads_history: ClassVar[bool] = True  # if not, it knows only the learners it trained on
+    # For tuning: the values worth trying for each setting.
+    search_space: ClassVar[dict[str, list[Any]]] = {}
+
+    def __init__(
+        self,
+        settings: Any,
+        network: Network,
+        run: Run,
+        learned: dict[str, np.ndarray] | None = None,
+    ) -> None:
+        self.settings, self.network, self.run = settings, network, run
+        self.learned = learned or {}
+        self.curve = Curve()
+
+    def check(self) -> None:  # noqa: B027
+        """Before any training, say what the data lacks, or raise `Unsupported`."""
+
+    @abstractmethod
+    def fit(self, lesson: Lesson) -> None:
+        """Learn from `self.network`."""
+
+    @abstractmethod
+    def score(self, histories: Histories) -> np.ndarray:
+        """A new (queries, concepts) float32 array. No history is empty."""
+
+    def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
+        """The scores, and a function from (query, concept) index arrays to their parts."""
+        scores = self.score(histories)
+        return scores, lambda query, concept: Explanation(
+            (self.path,), scores[query, concept][:, None]
+        )
+
+    def embeddings(self) -> dict[Kind, np.ndarray]:
+        """(nodes, dim) for each kind of node that the model embeds."""
+        return {}
+
+    def attention(self) -> dict[Kind, dict[str, np.ndarray]]:
+        """For each kind of node, each metapath's (nodes,) weight."""
+        return {}
+
+    def keep_sparse(self, name: str, matrix: sparse.csr_array) -> None:
+        """Put a sparse matrix in `learned`."""
+        for part in ("data", "indices", "indptr", "shape"):
+            self.learned[f"{name}.{part}"] = np.asarray(getattr(matrix, part))
+
+    def kept_sparse(self, name: str) -> sparse.csr_array:
+        cells = tuple(self.learned[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
+        matrix = sparse.csr_array(cells, shape=tuple(self.learned[f"{name}.shape"]))
+        # Compiled code trusts these indices, and they may come from a file.
+        matrix.check_format()
+        return matrix
+
+
+def products(queries: np.ndarray, concepts: np.ndarray) -> np.ndarray:
+    """(queries, concepts) inner products that are the same alone or in any batch.
+
+    BLAS adds in an order that depends on the batch. Adding in float64 and then rounding hides it.
+    """
+    left, right = np.asarray(queries, np.float64), np.asarray(concepts, np.float64)
+    return (left @ right.T).astype(np.float32)

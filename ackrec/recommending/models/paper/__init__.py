@@ -1,0 +1,1 @@
+"""ACKRec as published (Gong et al., SIGIR 2020)."""

@@ -1,0 +1,182 @@
+"""The published model: it embeds the learners it trained on, and ignores order."""
+
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy import sparse
+from torch import Tensor, nn
+
+from ackrec.recommending.models.base import (
+    Explain,
+    Explanation,
+    Lesson,
+    Unsupported,
+    products,
+)
+from ackrec.recommending.models.graph_settings import GraphSettings, report_lacking
+from ackrec.recommending.models.layers import Factorisation, Fusion, Propagation
+from ackrec.recommending.models.neural import NeuralModel
+from ackrec.recommending.models.paper.encoder import Encoder, FirstWeights, Gcn
+from ackrec.recommending.models.paper.losses import LOSSES
+from ackrec.training.loop import device_of, seeded
+from data_pipeline import features, metapaths
+from data_pipeline.histories import Histories
+from data_pipeline.memory import require_memory
+from data_pipeline.network import NODE_KINDS, Network
+from data_pipeline.schema import Kind
+
+_SPREAD = 0.01
+_ACTIVATIONS_PER_LAYER = 4
+
+
+class PaperSettings(GraphSettings):
+    loss: Literal["squared", "sampled", "softmax"] = "squared"
+    l2: float = Field(10.0, ge=0)  # on the factors and traits
+    skip: bool = False
+    epochs: int = Field(200, ge=1)  # one full-batch step each
+    validate_every: int = Field(10, ge=1)
+    patience: int = Field(3, ge=1)
+    learning_rate: float = Field(0.01, gt=0)
+
+
+class PaperNet(nn.Module):
+    """The encoders and the factorisation, over one network."""
+
+    def __init__(self, network: Network, settings: PaperSettings, device: torch.device) -> None:
+        super().__init__()
+        self.network, self.settings, self.device = network, settings, device
+        self.paths: dict[Kind, list[str]] = {}
+        if settings.variant == "h":
+            encoders = [self._encoder([[metapaths.untyped(network)]], *self._all_features())]
+        else:
+            encoders = [
+                self._typed_encoder("learner", settings.user_paths),
+                self._typed_encoder("concept", settings.concept_paths),
+            ]
+        self.encoders = nn.ModuleList(encoders)
+        self.head = Factorisation(network.concepts, settings.factors, settings.dim, _SPREAD)
+        self.factors = nn.Parameter(torch.randn(network.learners, settings.factors) * _SPREAD)
+        self.traits = nn.Parameter(torch.randn(network.learners, settings.dim) * _SPREAD)
+        self.to(device)
+
+    def _features(self, kind: Kind) -> tuple[np.ndarray, sparse.csr_array]:
+        content, context = {
+            "learner": (features.learner_content, features.learner_context),
+            "concept": (features.concept_content, features.concept_context),
+        }[kind]
+        network, none = self.network, (self.network.dataset.size(kind), 0)
+        return (
+            content(network) if self.settings.uses_content else np.zeros(none),
+            context(network) if self.settings.uses_context else sparse.csr_array(none),
+        )
+
+    def _all_features(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """Features for the untyped graph, in which courses, videos and teachers have none."""
+        learners, concepts = self._features("learner"), self._features("concept")
+        others = sum(self.network.dataset.size(NODE_KINDS[letter]) for letter in "CVT")
+        return (
+            np.vstack([learners[0], np.zeros((others, learners[0].shape[1])), concepts[0]]),
+            sparse.block_diag([learners[1], sparse.csr_array((others, 0)), concepts[1]], "csr"),
+        )
+
+    def _typed_encoder(self, kind: Kind, paths: tuple[str, ...]) -> Encoder:
+        usable = [path for path in paths if not metapaths.lacking(self.network, path)]
+        # Validation can lose a path to an undated table. It then has only its self-loops.
+        self.paths[kind] = usable or list(paths)
+        chains = [metapaths.chain(self.network, path) for path in self.paths[kind]]
+        return self._encoder(chains, *self._features(kind))
+
+    def _encoder(
+        self, chains: list[list[sparse.csr_array]], content: np.ndarray, context: sparse.csr_array
+    ) -> Encoder:
+        dim, layers, skip = self.settings.dim, self.settings.layers, self.settings.skip
+        return Encoder(
+            FirstWeights(content, context, len(chains) * dim, self.device),
+            [Gcn(Propagation(chain, self.device), dim, layers, skip) for chain in chains],
+            Fusion(len(chains), dim, concatenate=self.settings.variant == "c"),
+        )
+
+    def forward(self) -> tuple[Tensor, Tensor, list[Tensor | None]]:
+        """Learner vectors, concept vectors, and each encoder's attention."""
+        embeddings, attention = zip(*(encoder() for encoder in self.encoders), strict=True)
+        # In the untyped graph the learners come first and the concepts last.
+        learners = embeddings[0][: self.network.learners]
+        concepts = embeddings[-1][-self.network.concepts :]
+        left = self.head.learners(self.factors, learners, self.traits)
+        return left, self.head.concepts(concepts), list(attention)
+
+    def penalty(self) -> Tensor:
+        free = self.factors, self.traits, self.head.concept_factors, self.head.concept_traits
+        return torch.stack([parameter.square().sum() for parameter in free]).sum()
+
+
+class AckrecPaper(NeuralModel):
+    Settings = PaperSettings
+    reads_history = False
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "loss": list(LOSSES),
+        "l2": [0.3, 1, 3, 10, 30],
+        "skip": [False, True],
+        "learning_rate": [0.003, 0.01, 0.03],
+    }
+
+    def check(self) -> None:
+        settings, network = self.settings, self.network
+        if settings.variant != "h":
+            for paths in (settings.user_paths, settings.concept_paths):
+                report_lacking(paths, partial(metapaths.lacking, network))
+        if not settings.uses_content and not features.concept_context(network).nnz:
+            raise Unsupported(
+                "The variant r needs concepts to have videos or courses. Add video_concepts or "
+                "course_concepts, or use another variant."
+            )
+        nodes = network.learners * len(settings.user_paths)
+        nodes += network.concepts * len(settings.concept_paths)
+        needed = 4 * nodes * settings.dim * (settings.layers + 2) * _ACTIVATIONS_PER_LAYER
+        require_memory(needed, "ackrec-paper", "Lower the setting dim or layers.")
+
+    def fit(self, lesson: Lesson) -> None:
+        device, ratings = device_of(self.run), self.network.meetings.log1p()
+        with seeded(self.run.seed):
+            net = PaperNet(self.network, self.settings, device)
+        error = LOSSES[self.settings.loss](ratings, device)
+
+        def loss(rng: np.random.Generator) -> Tensor:
+            learners, concepts, _ = net()
+            return error(learners, concepts, rng) + self.settings.l2 * net.penalty() / ratings.nnz
+
+        self.fit_module(net, lambda rng: [rng], loss, lesson, partial(self._keep, net))
+
+    def _keep(self, net: PaperNet) -> None:
+        learners, concepts, attention = net()
+        kept = {"learners": learners, "concepts": concepts}
+        for (kind, paths), weights in zip(net.paths.items(), attention, strict=False):
+            if weights is not None:
+                kept |= {f"attention.{kind}.{p}": w for p, w in zip(paths, weights, strict=True)}
+        self.learned = {name: tensor.cpu().numpy() for name, tensor in kept.items()}
+
+    def score(self, histories: Histories) -> np.ndarray:
+        return products(self.learned["learners"][histories.learner], self.learned["concepts"])
+
+    def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
+        def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
+            learners = self.learned["learners"][histories.learner[query]]
+            starts = [0, self.settings.factors, self.settings.factors + self.settings.dim]
+            terms = np.add.reduceat(learners * self.learned["concepts"][concept], starts, axis=1)
+            return Explanation(("profile", "learner-network", "concept-network"), terms)
+
+        return self.score(histories), explain
+
+    def embeddings(self) -> dict[Kind, np.ndarray]:
+        return {"learner": self.learned["learners"], "concept": self.learned["concepts"]}
+
+    def attention(self) -> dict[Kind, dict[str, np.ndarray]]:
+        weights: dict[Any, dict[str, np.ndarray]] = {}
+        for name in sorted(self.learned):
+            if name.startswith("attention."):
+                _, kind, path = name.split(".")
+                weights.setdefault(kind, {})[path] = self.learned[name]
+        return weights

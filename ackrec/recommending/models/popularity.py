@@ -1,0 +1,16 @@
+"""The same list for everyone: concepts by the number of learners who met them."""
+
+import numpy as np
+
+from ackrec.recommending.models.base import Lesson, Model
+from data_pipeline.histories import Histories
+
+
+class Popularity(Model):
+    path = "popularity"
+
+    def fit(self, lesson: Lesson) -> None:
+        self.learned["learners"] = self.network.popularity.astype(np.float32)
+
+    def score(self, histories: Histories) -> np.ndarray:
+        return np.tile(self.learned["learners"], (len(histories), 1))

@@ -1,0 +1,53 @@
+"""The list for a learner of whom a model knows nothing."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ackrec.recommending.models.base import Explain, Explanation, Lesson, Model
+from data_pipeline.histories import Histories
+from data_pipeline.relations import binary, canonical, row_of
+
+
+class Starter(Model):
+    """The openings of the learner's own courses, then the concepts that others began with."""
+
+    def fit(self, lesson: Lesson) -> None:
+        network = self.network
+        # A learner who began with many concepts at once has one vote among them.
+        first = network.steps.first
+        votes = first.T @ (1 / np.maximum(first.sum(axis=1), 1))
+        begun = votes / max(votes.sum(), 1)
+        popular = network.popularity / max(network.popularity.sum(), 1)
+        self.learned["starter.shares"] = ((begun + popular) / 2).astype(np.float32)
+
+    @cached_property
+    def _openings(self) -> sparse.csr_array:
+        """(courses, concepts): at least 1 for a course's concepts, and more for its first."""
+        syllabi = self.network.syllabi
+        taught = self.network.carries[syllabi.item]
+        slot = row_of(taught)
+        course = syllabi.owner[slot]
+        pairs = course.astype(np.int64) * self.network.concepts + taught.indices
+        first = np.unique(pairs, return_index=True)[1]
+        earliness = 1 / (1 + slot - syllabi.offsets[course])
+        anywhere = self.network.relation("C", "K")
+        cells = earliness[first], (course[first], taught.indices[first])
+        return canonical(anywhere + sparse.csr_array(cells, shape=anywhere.shape))
+
+    def score(self, histories: Histories) -> np.ndarray:
+        return self.explained(histories)[0]
+
+    def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
+        shares = self.learned["starter.shares"]
+        enrolled = binary(histories.enrollments.matrix(self.network.courses))
+        taught = self._openings[enrolled.indices]
+        opening = np.zeros((len(histories), len(shares)), np.float32)
+        np.maximum.at(opening, (row_of(enrolled)[row_of(taught)], taught.indices), taught.data)
+
+        def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
+            parts = np.column_stack([shares[concept], opening[query, concept]])
+            return Explanation(("starter", "starter-course"), parts)
+
+        return opening + shares, explain

@@ -1,0 +1,189 @@
+"""A trained model that speaks in ids and DataFrames."""
+
+import os
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ackrec import storage
+from ackrec.recommending import exports
+from ackrec.recommending.filters import Filter
+from ackrec.recommending.fitting import Task, fit_model
+from ackrec.recommending.lists import Lister, Rows
+from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
+from ackrec.recommending.models.starter import Starter
+from ackrec.recommending.ranking import check_top
+from ackrec.recommending.roster import Ids, Roster, roster_of
+from ackrec.recommending.scoring import Scorer
+from ackrec.settings import GivenSettings, checked_settings
+from ackrec.training.progress import progress_bar
+from ackrec.training.run import Curve, Run
+from data_pipeline.dataset import Data, load
+from data_pipeline.messages import InputError, log
+from data_pipeline.network import Activity, Network, build_network, only_activity
+from data_pipeline.schema import DateOrder
+
+_KIND = "recommender"
+_NOT_STORED = ("answers", "folds", "questions", "question_concepts")
+
+
+def train(
+    data: Data,
+    model: str = DEFAULT_MODEL,
+    settings: GivenSettings = None,
+    seed: int = 0,
+    device: str = "auto",
+    activity: Activity | None = None,
+    dates: DateOrder | None = None,
+) -> "Recommender":
+    """Train a model on all of `data`: a folder, or DataFrames keyed by table name."""
+    chosen, run = model_settings([model], settings)[model], Run(seed, device, model)
+    task = Task(build_network(data, activity, dates))
+    return Recommender(model, Scorer(fit_model(model_class(model), chosen, task, run)))
+
+
+class Recommender:
+    """Made by `train` or `Recommender.load`."""
+
+    def __init__(self, name: str, scorer: Scorer) -> None:
+        self.name, self.model, self.network = name, scorer.model, scorer.model.network
+        self.lister = Lister(scorer)
+
+    def __repr__(self) -> str:
+        sizes = f"{self.network.learners:,} learners, {self.network.concepts:,} concepts"
+        return f"Recommender({self.name}, {sizes})"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file that needs no data folder."""
+        model = self.model
+        details = {
+            "model": self.name,
+            "settings": model.settings.model_dump(mode="json"),
+            "seed": model.run.seed,
+            "curve": asdict(model.curve),
+        }
+        arrays = model.learned | self.lister.scorer.starter.learned
+        # Tracers start from these, without knowing the model.
+        if (concepts := model.embeddings().get("concept")) is not None:
+            arrays["concept_embeddings"] = concepts
+        dataset = self.network.dataset.without(*_NOT_STORED)
+        storage.save(path, _KIND, storage.Stored(details, arrays, dataset))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> "Recommender":
+        """Read a file that `save` or `ackrec train` wrote."""
+        with storage.opened(path, _KIND) as stored:
+            name, network = stored.details["model"], Network(stored.dataset)
+            kind, run = model_class(name), Run(stored.details["seed"], device)
+            settings = checked_settings(kind.Settings, stored.details["settings"], name)
+            model = kind(settings, network, run, stored.arrays)
+            model.curve = Curve(**stored.details["curve"])
+            loaded = cls(name, Scorer(model, Starter(None, network, run, stored.arrays)))
+            # One list now, so that a missing or misshapen array is found as damage.
+            busiest = network.histories.activity.lengths.argmax()
+            probe = network.histories.select(np.array([busiest, -1]))
+            list(loaded.lister.rows(probe, 1, Filter.of(network)))
+        return loaded
+
+    def recommend(
+        self,
+        users: Ids | None = None,
+        history: Data | None = None,
+        top: int = 10,
+        courses: Ids | None = None,
+        own_courses: bool = False,
+        exclude: Ids | None = None,
+        activity: Activity | None = None,
+        dates: DateOrder | None = None,
+    ) -> pd.DataFrame:
+        """user_id, rank, concept_id, name, score, reason, video_id and course_id.
+
+        For the named `users`; else for those in `history`, whose rows add to what the model
+        holds; else for everyone. `courses` and `own_courses` keep only concepts of those courses,
+        and `exclude` names concepts to leave out.
+        """
+        only = Filter.of(self.network, courses, own_courses, exclude)
+        return self.lists(self.roster(users, history, activity, dates), top, only)
+
+    def explain(
+        self, users: Ids | None = None, history: Data | None = None, top: int = 10, **filters: Any
+    ) -> pd.DataFrame:
+        """The rows of `recommend`, with one row per path: its contribution and attention weight.
+
+        A concept's contributions sum to its score. `filters` are those of `recommend`.
+        """
+        roster = self.roster(users, history)
+        frames = [
+            exports.contributions(rows, self._frame(roster, [rows]))
+            for rows in self._rows(roster, top, Filter.of(self.network, **filters))
+        ]
+        return pd.concat(frames or [exports.no_contributions()], ignore_index=True)
+
+    def export(self, what: str = "embeddings") -> pd.DataFrame:
+        """What the model learned, by id: its `embeddings` or its `attention`."""
+        return exports.learned(self.name, self.model, what)
+
+    def roster(
+        self,
+        users: Ids | None = None,
+        history: Data | None = None,
+        activity: Activity | None = None,
+        dates: DateOrder | None = None,
+    ) -> Roster:
+        """The learners that a call is about, with their stored and new activity."""
+        if history is None:
+            return roster_of(self.network, users, None)
+        added = only_activity(load(history, dates), activity)
+        if added.files and not {"views", "clicks", "enrollments", "answers"} & set(added.tables):
+            raise InputError(f"{Path(added.files[0]).parent} has no activity. Add views.csv.")
+        if not self.model.reads_history:
+            log.warning(
+                f"{self.name} cannot learn from new history. It leaves out the concepts met "
+                "there, and gives new learners a starter list."
+            )
+        return roster_of(self.network, users, added)
+
+    def lists(self, roster: Roster, top: int, only: Filter) -> pd.DataFrame:
+        """`recommend`, for a roster."""
+        return self._frame(roster, self._rows(roster, top, only))
+
+    def _rows(self, roster: Roster, top: int, only: Filter) -> list[Rows]:
+        check_top(top)
+        blocks, done = [], 0
+        with progress_bar("recommending", len(roster.ids)) as show:
+            for rows in self.lister.rows(roster.histories, top, only):
+                blocks.append(rows)
+                show(done := done + np.count_nonzero(rows.rank == 1), "")
+        return blocks
+
+    @cached_property
+    def _concept_names(self) -> pd.Index:
+        return pd.Index(self.network.dataset.names("concept"), dtype="str")
+
+    def _frame(self, roster: Roster, blocks: list[Rows]) -> pd.DataFrame:
+        def column(name: str, dtype: type = np.int64) -> np.ndarray:
+            parts = (np.asarray(getattr(rows, name), dtype) for rows in blocks)
+            return np.concatenate([np.zeros(0, dtype), *parts])
+
+        def named(ids: pd.Index, name: str) -> Any:
+            return ids.array.take(column(name)[order], allow_fill=True)
+
+        ids, order = self.network.dataset.ids, np.argsort(column("query"), kind="stable")
+        return pd.DataFrame(
+            {
+                "user_id": named(roster.ids, "query"),
+                "rank": column("rank")[order],
+                "concept_id": named(ids["concept"], "concept"),
+                "name": named(self._concept_names, "concept"),
+                # Six decimals, so that every output format shows the same number.
+                "score": column("score", np.float64)[order].round(6),
+                "reason": pd.array(column("reason", object)[order], dtype="str"),
+                "video_id": named(ids["video"], "video"),
+                "course_id": named(ids["course"], "course"),
+            },
+            copy=False,
+        )

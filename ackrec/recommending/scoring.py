@@ -1,0 +1,87 @@
+"""Scoring histories in blocks, with the starter list wherever a model has nothing to go on."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from ackrec.metrics.ranks import rank_positives, sample_negatives
+from ackrec.recommending.models.base import Lesson, Model
+from ackrec.recommending.models.starter import Starter
+from data_pipeline.histories import Histories
+from data_pipeline.messages import InputError
+from data_pipeline.network import Network
+from data_pipeline.relations import row_of
+from data_pipeline.splits import Queries
+
+_CELLS_PER_BLOCK = 8_000_000
+_MOST_QUERIES_PER_BLOCK = 512
+
+Score = Callable[[Histories], np.ndarray]
+
+
+def block_size(network: Network) -> int:
+    """How many queries to score at once, so that memory does not grow with their number."""
+    return int(np.clip(_CELLS_PER_BLOCK // network.concepts, 1, _MOST_QUERIES_PER_BLOCK))
+
+
+class Scorer:
+    """A model and its starter list."""
+
+    def __init__(self, model: Model, starter: Starter | None = None) -> None:
+        if starter is None:
+            starter = Starter(None, model.network, model.run)
+            starter.fit(Lesson())
+        self.model, self.starter = model, starter
+
+    def share_out(self, histories: Histories) -> Iterator[tuple[Model, np.ndarray]]:
+        """Each of the two that has queries to answer, with those queries."""
+        is_known = histories.activity.lengths > 0
+        if not self.model.reads_history:
+            trained = self.model.network.histories.activity.lengths
+            is_known &= (histories.learner >= 0) & (trained[histories.learner] > 0)
+        for model, is_its in ((self.model, is_known), (self.starter, ~is_known)):
+            if is_its.any():
+                yield model, np.flatnonzero(is_its)
+
+    def __call__(self, histories: Histories) -> np.ndarray:
+        scores = np.empty((len(histories), self.model.network.concepts), np.float32)
+        for model, queries in self.share_out(histories):
+            if len(queries) == len(histories):
+                return model.score(histories)
+            scores[queries] = model.score(histories.select(queries))
+        return scores
+
+
+def check_scores(scores: np.ndarray) -> None:
+    if np.isnan(scores.max(initial=-np.inf)):
+        raise InputError("The model gave a NaN score, which has no rank. Fix or retrain it.")
+
+
+class Exam:
+    """Queries with their sampled negatives, drawn once for every model and epoch."""
+
+    def __init__(self, network: Network, queries: Queries, seed: int) -> None:
+        self.network, self.queries = network, queries
+        rng = np.random.default_rng(seed)
+        self.negatives = np.concatenate(
+            [
+                sample_negatives(queries.positives[rows], network.met(histories), rng)
+                for rows, histories in queries.blocks(_MOST_QUERIES_PER_BLOCK)
+            ]
+        )  # (positives, 99), padded with -1
+
+    def ranks(self, score: Score) -> pd.DataFrame:
+        """One row per positive: its query, learner and concept, and where it ranks."""
+        positives, blocks = self.queries.positives, []
+        for rows, histories in self.queries.blocks(block_size(self.network)):
+            scores = score(histories)
+            check_scores(scores)
+            cells = slice(*positives.indptr[[rows.start, rows.start + len(histories)]])
+            met = self.network.met(histories)
+            blocks.append(rank_positives(scores, positives[rows], met, self.negatives[cells]))
+        query = row_of(positives)
+        return pd.DataFrame(
+            {"query": query, "learner": self.queries.learner[query], "concept": positives.indices}
+            | {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        )

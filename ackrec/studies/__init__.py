@@ -1,0 +1,1 @@
+"""Studies train models and compare them."""
