@@ -1,0 +1,159 @@
+"""Cells as one of the tables of a data folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline.messages import InputError, counted, log, unknown
+from data_pipeline.reading.cells import Cells, Column, frame_cells, header_key, is_text
+from data_pipeline.reading.files import read_cells
+from data_pipeline.reading.numeric import numbers
+from data_pipeline.reading.timestamps import times
+from data_pipeline.schema import (
+    MAX_CELL_BYTES,
+    MAX_ID_CHARACTERS,
+    TABLE_SUFFIXES,
+    TABLES,
+    DateOrder,
+    Table,
+)
+
+_RIGHT = ["1", "true", "1.0", "1,0", "1.00", "1,00"]
+_WRONG = ["0", "false", "0.0", "0,0", "0.00", "0,00"]
+_LIKE_A_CLOCK = {"time", "date", "datetime", "ts", "when", "createdat", "eventtime", "timecreated"}
+
+
+def candidate_files(folder: Path) -> dict[str, list[Path]]:
+    """Every file named for each table, in any letter case."""
+    found: dict[str, list[Path]] = {name: [] for name in TABLES}
+    names = {header_key(name): name for name in TABLES}
+    for path in sorted(folder.iterdir()):
+        stem, dot, suffix = path.name.lower().partition(".")
+        name = names.get(header_key(stem)) if stem[:1].isalpha() else None
+        if name and dot + suffix in TABLE_SUFFIXES and path.is_file():
+            found[name].append(path)
+    return {name: paths for name, paths in found.items() if paths}
+
+
+def table_files(folder: Path) -> dict[str, Path]:
+    """The file that holds each table of a data folder."""
+    found = candidate_files(folder)
+    for name, paths in found.items():
+        if len(paths) > 1:
+            raise InputError(
+                f"{folder} has {len(paths)} files for the table {name}: "
+                f"{', '.join(path.name for path in paths)}. Keep one."
+            )
+    return {name: paths[0] for name, paths in found.items()}
+
+
+def read_table(path: Path, table: Table, dates: DateOrder | None = None) -> pd.DataFrame:
+    """The checked rows of a file."""
+    return check_cells(read_cells(path, table.columns), table, dates)
+
+
+def check_frame(frame: pd.DataFrame, table: Table, dates: DateOrder | None = None) -> pd.DataFrame:
+    """The checked rows of a DataFrame."""
+    return check_cells(frame_cells(frame, f"The table {table.name}"), table, dates)
+
+
+def check_cells(cells: Cells, table: Table, dates: DateOrder | None = None) -> pd.DataFrame:
+    """The table's own columns, each checked and given its type."""
+    if dates not in (None, *get_args(DateOrder)):
+        raise unknown("order of dates", str(dates), get_args(DateOrder))
+    needed = table.ids + table.required
+    remedy = (
+        f"{table.name} needs {', '.join(needed)}: rename the columns, or map them with "
+        "`ackrec import table`."
+    )
+    found = dict(zip(needed, cells.require(*needed, remedy=remedy), strict=True))
+    for column in table.optional:
+        name = cells.find(column)
+        if name and _has_values(cells.columns[name]):
+            found[column] = name
+    if "timestamp" in found:
+        found.pop("order", None)
+    elif table.holds_events and "order" not in found:
+        _warn_of_unused_clock(cells)
+    readers: dict[str, Callable[[Cells, str], Any]] = {
+        **dict.fromkeys((*table.ids, "fold"), ids),
+        "timestamp": lambda cells, name: times(cells, name, dates),
+        "order": _places,
+        "position": _places,
+        "correct": _correct,
+    }
+    checked = {column: readers.get(column, _texts)(cells, name) for column, name in found.items()}
+    return pd.DataFrame(checked, copy=False)
+
+
+def ids(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
+    """A column of ids as `str`, none of them missing, too long or rounded."""
+    text = cells.text(column)
+    distinct = pc.unique(text)
+    lengths = np.asarray(pc.utf8_length(distinct))
+    if (lengths == 0).any():
+        empty = np.flatnonzero(pc.equal(text, ""))
+        raise InputError(
+            f"{cells.place}, row {cells.rows(empty)}: {column} is empty in "
+            f"{counted(len(empty), 'row')}. Fill it in, or remove such rows."
+        )
+    faults = {
+        f"is longer than the limit of {MAX_ID_CHARACTERS:,} characters. Use a shorter id.": (
+            lengths > MAX_ID_CHARACTERS
+        ),
+        "was rounded to a number, so different ids may have merged. Export the column as text.": (
+            np.asarray(pc.match_substring_regex(distinct, r"^\d[.,]\d+E\+\d\d$"))
+        ),
+    }
+    for problem, marked in faults.items():
+        if marked.any():
+            cells.refuse(pc.is_in(text, distinct.filter(marked)), column, problem)
+    return pd.array(text, "str")
+
+
+def _texts(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
+    text = cells.text(column)
+    too_long = pc.greater(pc.binary_length(text), MAX_CELL_BYTES)
+    cells.refuse(too_long, column, "is longer than the limit of 10 MB. Shorten it.")
+    return pd.array(text, "str")
+
+
+def _places(cells: Cells, column: str) -> np.ndarray:
+    values = numbers(cells, column)
+    cells.refuse(np.isnan(values), column, "is empty, though other rows have one. Fill it in.")
+    if (values % 1 != 0).any():
+        return values
+    if np.abs(values).max() < 2**53:
+        return values.astype(np.int64)
+    try:  # nanoseconds, say, which floats would merge
+        return np.array(cells.text(column).cast(pa.int64()))
+    except pa.ArrowInvalid:
+        return values
+
+
+def _correct(cells: Cells, column: str) -> np.ndarray:
+    text = pc.ascii_lower(cells.text(column))
+    right = np.asarray(pc.is_in(text, pa.array(_RIGHT, text.type)))
+    wrong = np.asarray(pc.is_in(text, pa.array(_WRONG, text.type)))
+    cells.refuse(~(right | wrong), column, "is not 0, 1, true or false. Write one of those.")
+    return right.astype(np.int8)
+
+
+def _has_values(column: Column) -> bool:
+    if is_text(column):
+        return bool(pc.max(pc.binary_length(column)).as_py())
+    return not pc.all(pc.is_null(column, nan_is_null=True), min_count=0).as_py()
+
+
+def _warn_of_unused_clock(cells: Cells) -> None:
+    for name in cells.columns:
+        if header_key(name) in _LIKE_A_CLOCK:
+            log.warning(
+                f'{cells.place}: the column "{name}" is ignored, so rows count in the order given. '
+                "If it holds their times, name it timestamp."
+            )
