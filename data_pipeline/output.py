@@ -16,21 +16,22 @@ RECEIPT = ".ackrec.json"
 _DATA_FILES = {name + suffix for name in TABLES for suffix in TABLE_SUFFIXES} | {VECTORS_FILE}
 
 
-def check_file(path: Path, inputs: Iterable[Path] = ()) -> None:
+def check_file(path: Path, inputs: Iterable[Path] = (), is_table: bool = False) -> None:
     """Refuse a place to write, before the work that would fill it."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is an input of this command. Write to another file.")
-    if path.name.lower() in _DATA_FILES and (path.exists() or _holds_tables(path.parent)):
+    is_misnamed = not is_table and path.name.lower() in _DATA_FILES
+    if is_misnamed and (path.exists() or _holds_tables(path.parent)):
         raise InputError(f"{path} has the name of a data table. Write to another file.")
     _check_writable(path)
 
 
 @contextmanager
-def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def whole_file(path: Path, inputs: Iterable[Path] = (), is_table: bool = False) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` if the block succeeds."""
-    check_file(path, inputs)
+    check_file(path, inputs, is_table)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _draft_in(path.parent)
@@ -45,8 +46,11 @@ def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def check_folder(folder: Path, command: str) -> dict[str, str]:
-    """Refuse a folder that `command` may not fill; return the digests of its files there."""
+def check_folder(folder: Path, command: str, adding: bool = False) -> dict[str, str]:
+    """Refuse a folder that `command` may not fill; return the digests of its files there.
+
+    A command that is `adding` works among the user's files, and leaves an edited one to them.
+    """
     _check_writable(folder / RECEIPT)
     if not folder.exists() or all(map(_is_draft, folder.iterdir())):
         return {}
@@ -55,44 +59,44 @@ def check_folder(folder: Path, command: str) -> dict[str, str]:
         writer, recorded = receipt["command"], dict(receipt["files"])
     except (OSError, ValueError, KeyError, TypeError):
         writer, recorded = None, {}
-    if writer != command:
+    if writer != command and not (adding and writer is None):
         raise InputError(
             f"{folder} holds files that `ackrec {command}` did not write. "
             "Choose a new or empty folder."
         )
     ours = _digests(folder, recorded)
     edited = [name for name, digest in ours.items() if digest != recorded[name]]
-    if edited:
+    if edited and not adding:
         raise InputError(
             f"{folder}: {first_few(edited)} changed after `ackrec {command}` wrote it, and would "
             "be lost. Move or rename it, or choose another folder."
         )
-    return ours
+    return {name: digest for name, digest in ours.items() if name not in edited}
 
 
 @contextmanager
-def whole_folder(folder: Path, command: str) -> Iterator[Path]:
+def whole_folder(folder: Path, command: str, adding: bool = False) -> Iterator[Path]:
     """Yield a draft folder, whose files replace the last run's if the block succeeds."""
-    check_folder(folder, command)
+    check_folder(folder, command, adding)
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Inside an existing folder, since that may be a mount point with a read-only parent.
     draft = _draft_in(folder if folder.exists() else folder.parent)
     draft.mkdir()
     try:
         yield draft
-        _publish(draft, folder, command)
+        _publish(draft, folder, command, adding)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _publish(draft: Path, folder: Path, command: str) -> None:
+def _publish(draft: Path, folder: Path, command: str, adding: bool) -> None:
     written = _digests(draft)
     receipt = json.dumps({"command": command, "files": written}, indent=1)
     (draft / RECEIPT).write_text(receipt, encoding="utf-8")
     if not folder.exists():
         draft.rename(folder)
         return
-    earlier = check_folder(folder, command)
+    earlier = check_folder(folder, command, adding)
     added = [name for name in written if name not in earlier and (folder / name).exists()]
     if added:
         raise InputError(

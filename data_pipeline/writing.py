@@ -48,12 +48,17 @@ def write_tables(
     """Write a data folder's files, exactly, into a draft from `whole_folder`."""
     folder.mkdir(exist_ok=True)
     for name, frame in tables.items():
-        _copy(frame, folder / f"{name}.csv", "csv")
+        write_csv(frame, folder / f"{name}.csv")
     if concept_vectors is not None:
         lines = ["{} {}".format(*concept_vectors.shape)]
         for concept_id, row in zip(concept_vectors.index, concept_vectors.to_numpy(), strict=True):
             lines.append(" ".join([concept_id, *map(str, row)]))
         (folder / VECTORS_FILE).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def write_csv(frame: pd.DataFrame, draft: Path) -> None:
+    """Write one table of a data folder, exactly."""
+    _copy(frame, draft, "csv")
 
 
 def escape_formulas(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,3 +1,90 @@
+"""The commands `import` and `inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ackrec.cli.options import Dates
+from data_pipeline.messages import InputError
+
 app = typer.Typer()
+
+
+@app.command("import")
+def import_data(
+    format: Annotated[
+        str,
+        typer.Argument(
+            metavar="FORMAT",
+            help="mooccube, mooccubex, openedx, xapi, moodle, assistments, sequences, riiid, "
+            "oulad, or table for any one table.",
+        ),
+    ],
+    source: Annotated[
+        list[Path], typer.Argument(metavar="SOURCE", help="Files, folders or archives.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DATA", help="The data folder to write.")],
+    course: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Keep this course; may be repeated.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Keep events from this day or time on.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Keep events up to and on this day or time.")
+    ] = None,
+    min_events: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Keep learners with N views and answers.")
+    ] = 0,
+    exclude_users: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Leave out these learners, one id a line.")
+    ] = None,
+    append: Annotated[
+        bool, typer.Option("--append", help="Add to what DATA holds; overlap counts once.")
+    ] = False,
+    structure: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="EXPORT", help="openedx: a course export; may be repeated."),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="moodle, mooccubex: the zone of local times.")
+    ] = None,
+    table: Annotated[
+        str | None, typer.Option("--as", metavar="TABLE", help="table: which one, such as views.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=HEADER", help="table: such as user_id=Student; repeatable."),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="table: replace the one that DATA holds.")
+    ] = False,
+    dates: Dates = None,
+) -> None:
+    """Turn a platform's export, a public data set or any table into a data folder."""
+    from data_pipeline import importers
+
+    columns = {}
+    for pair in column or ():
+        name, _, header = (part.strip() for part in pair.partition("="))
+        if not header:
+            raise InputError(f'--column {pair} has no header. Write it like "user_id=Student".')
+        columns[name] = header
+    importers.import_data(
+        format,
+        source,
+        out,
+        course=course or (),
+        since=since,
+        until=until,
+        min_events=min_events,
+        exclude_users=exclude_users,
+        append=append,
+        structure=structure or (),
+        dates=dates,
+        timezone=timezone,
+        table=table,
+        columns=columns,
+        replace=replace,
+    )

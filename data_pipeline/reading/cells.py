@@ -3,7 +3,7 @@
 import datetime
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, TypeAlias
@@ -82,6 +82,11 @@ class Cells:
         rows = np.asarray(rows, bool)
         columns = {name: column.filter(rows) for name, column in self.columns.items()}
         return Cells(self.place, self.header, columns, lambda: self.lines[rows])
+
+    def renamed(self, names: Mapping[str, str]) -> "Cells":
+        """Only the columns that `names` maps to, each under its key."""
+        columns = {new: self.columns[old] for new, old in names.items()}
+        return Cells(self.place, tuple(names), columns, lambda: self.lines)
 
     def find(self, wanted: str) -> str | None:
         """The column that `wanted` names, however its header is spelt."""

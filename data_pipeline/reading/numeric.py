@@ -21,8 +21,7 @@ def try_numbers(cells: Cells, column: str) -> tuple[np.ndarray, np.ndarray]:
     """A column as floats, and which of its cells hold something that is not a number."""
     given = cells.columns[column]
     if pa.types.is_integer(given.type) or pa.types.is_floating(given.type):
-        values = np.asarray(given).astype(float)
-        return values, np.isinf(values)
+        return np.asarray(given).astype(float), np.isinf(given)
     text = cells.text(column)
     filled = pc.not_equal(text, "")
     values: np.ndarray | None

@@ -1,0 +1,98 @@
+"""From the rows that an import gathered to the files of a data folder."""
+
+from pathlib import Path
+
+import duckdb
+
+from data_pipeline.importers.intake import Intake
+from data_pipeline.messages import log
+from data_pipeline.schema import TABLES, Table
+
+ACTIVITY = ("views", "clicks", "answers")
+
+
+def settle_times(intake: Intake) -> None:
+    """Give each table a time in every row or in none, whichever loses less."""
+    for name in _held(intake, "timestamp"):
+        undated = intake.value(f"SELECT count(*) - count(timestamp) FROM {name}")
+        if undated > intake.size(name) / 2:
+            intake.db.execute(f"ALTER TABLE {name} DROP timestamp")
+            unfiltered = intake.selection.since is not None or intake.selection.until is not None
+            note = " --since and --until do not apply to those rows." if unfiltered else ""
+            log.warning(f"Most {name} have no readable time, so the table is undated.{note}")
+        elif undated:
+            intake.db.execute(f"DELETE FROM {name} WHERE timestamp IS NULL")
+            intake.tally.skip(f"{name}: no readable time", undated)
+
+
+def drop_quiet_learners(intake: Intake) -> None:
+    """Apply `--min-events`."""
+    least = intake.selection.min_events
+    if least < 1:
+        return
+    intake.db.execute(
+        f"CREATE TABLE active AS SELECT id FROM ({_named(intake, 'user_id', ACTIVITY)}) "
+        f"GROUP BY id HAVING count(*) >= {int(least)}"
+    )
+    for name in _held(intake, "user_id", "indicators"):
+        gone = intake.value(f"DELETE FROM {name} WHERE user_id NOT IN (FROM active)")
+        if name in TABLES and TABLES[name].holds_events:
+            intake.tally.skip("learner has fewer than --min-events", gone)
+
+
+def keep_only(intake: Intake, columns: tuple[str, ...], named_in: tuple[str, ...]) -> None:
+    """Drop the rows whose ids in `columns` occur in none of the tables `named_in`."""
+    intake.db.execute(
+        f"CREATE OR REPLACE TABLE kept AS SELECT DISTINCT id "
+        f"FROM ({_named(intake, columns[0], named_in)})"
+    )
+    for column in columns:
+        for name in _held(intake, column):
+            if name not in named_in:
+                intake.db.execute(f"DELETE FROM {name} WHERE {column} NOT IN (FROM kept)")
+
+
+def write_files(intake: Intake, draft: Path, leave_out: set[str]) -> None:
+    """Write each table that has rows."""
+    for name in (*TABLES, "indicators"):
+        if intake.size(name) and name not in leave_out:
+            rows = _rows(intake, TABLES[name]) if name in TABLES else f"FROM {name}"
+            intake.tally.wrote[f"{name}.csv"] = copy(intake, rows, draft / f"{name}.csv", "csv")
+
+
+def copy(intake: Intake, rows: str, path: Path, form: str) -> int:
+    """Write the result of a query, and return its number of rows."""
+    try:
+        return intake.value(f"COPY ({rows}) TO ? (FORMAT {form})", str(path.resolve()))
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from error
+
+
+def _rows(intake: Intake, table: Table) -> str:
+    held = [column for column in table.columns if column in intake.columns(table.name)]
+    if table.holds_events:
+        return f"SELECT {', '.join(map(_quoted, held))} FROM {table.name}"
+    # Any other table says each thing once: of two rows with the same ids, the first wins.
+    rest = [
+        f"arg_min({column}, rowid) FILTER ({column}::VARCHAR <> '') AS {column}"
+        for column in held[len(table.ids) :]
+        if intake.value(f"SELECT count(nullif({column}::VARCHAR, '')) FROM {table.name}")
+    ]
+    keys = ", ".join(table.ids)
+    return (
+        f"SELECT {', '.join([keys, *rest])} FROM {table.name} GROUP BY {keys} ORDER BY min(rowid)"
+    )
+
+
+def _held(intake: Intake, column: str, *others: str) -> list[str]:
+    names = (*TABLES, *others)
+    return [name for name in names if intake.has(name) and column in intake.columns(name)]
+
+
+def _named(intake: Intake, column: str, tables: tuple[str, ...]) -> str:
+    selects = [f"SELECT {column} AS id FROM {name}" for name in tables if intake.has(name)]
+    return " UNION ALL ".join(selects) or "SELECT '' AS id WHERE false"
+
+
+def _quoted(column: str) -> str:
+    return f'"{column}"'

@@ -1,0 +1,38 @@
+"""The formats that can be imported, and the options that make sense for each."""
+
+from dataclasses import dataclass
+
+from data_pipeline.messages import InputError, unknown
+
+_DATED = ("--min-events", "--course", "--since", "--until")
+
+
+@dataclass(frozen=True)
+class Format:
+    options: tuple[str, ...]
+    # A log grows. Its module also has `derive(intake)`, which makes tables of all events so far.
+    is_log: bool = False
+
+
+FORMATS = {
+    "mooccube": Format(_DATED),
+    "mooccubex": Format((*_DATED, "--timezone")),
+    "openedx": Format((*_DATED, "--append", "--structure"), is_log=True),
+    "xapi": Format((*_DATED, "--append"), is_log=True),
+    "moodle": Format((*_DATED, "--append", "--timezone"), is_log=True),
+    "assistments": Format(("--min-events",)),
+    "sequences": Format(("--min-events",)),
+    "riiid": Format(("--min-events",)),
+    "oulad": Format(_DATED),
+    "table": Format((*_DATED, "--append", "--as", "--column", "--replace")),
+}
+
+
+def check_options(name: str, options: list[str]) -> None:
+    """Refuse an unknown format, or an option that would have no effect on it."""
+    if name not in FORMATS:
+        raise unknown("format", name, FORMATS)
+    for option in options:
+        if option not in FORMATS[name].options:
+            takers = ", ".join(other for other, it in FORMATS.items() if option in it.options)
+            raise InputError(f"{option} does not apply to {name}, only to: {takers}. Remove it.")

@@ -1,0 +1,117 @@
+"""An import under way: its source, and the tables so far in a database that spills to disk."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline import reading
+from data_pipeline.importers.selection import Selection
+from data_pipeline.importers.tally import Tally
+from data_pipeline.schema import MAX_ID_CHARACTERS, TABLES, DateOrder
+from data_pipeline.writing import database
+
+# Each thread holds a parsed block of a log, so their number bounds the memory.
+THREADS = min(os.cpu_count() or 1, 4)
+BAD_ID = f"id is missing or longer than {MAX_ID_CHARACTERS:,} characters"
+
+
+@dataclass
+class Intake:
+    """What a format's module reads from and adds its rows to."""
+
+    sources: list[Path]
+    out: Path
+    scratch: Path
+    selection: Selection
+    dates: DateOrder | None = None
+    timezone: str | None = None
+    structure: list[Path] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+
+    def __post_init__(self) -> None:
+        self.db = database()
+        self.db.execute("SET temp_directory = ?", [str(self.scratch / "spill")])
+        self.db.execute(f"SET threads = {THREADS}; SET memory_limit = '{400 + 150 * THREADS}MB'")
+
+    def add(self, table: str, rows: pa.Table | pd.DataFrame) -> None:
+        """Add the selected rows to a table. A course_id that is not its own serves `--course`."""
+        if isinstance(rows, pd.DataFrame):
+            rows = pa.Table.from_pandas(rows, preserve_index=False)
+        for column in TABLES[table].ids:
+            usable = usable_ids(rows[column])
+            if not usable.all():
+                self.tally.skip(f"{table}: {BAD_ID}", int((~usable).sum()))
+                rows = rows.filter(usable)
+        rows = self.selection.apply(rows, self.tally)
+        self.store(table, rows.select([c for c in TABLES[table].columns if c in rows.column_names]))
+
+    def store(self, name: str, rows: pa.Table) -> None:
+        """Append rows, as they are, to any table of the database."""
+        self.db.register("incoming", rows)
+        action = "INSERT INTO {} BY NAME" if self.has(name) else "CREATE TABLE {} AS"
+        self.db.execute(action.format(name) + " SELECT * FROM incoming")
+        self.db.unregister("incoming")
+
+    def has(self, name: str) -> bool:
+        return bool(self.value("SELECT count(*) FROM duckdb_tables WHERE table_name = ?", name))
+
+    def size(self, name: str) -> int:
+        return self.value(f"SELECT count(*) FROM {name}") if self.has(name) else 0
+
+    def columns(self, name: str) -> list[str]:
+        return self.db.table(name).columns
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first value of a statement's result; for DELETE, the number of rows."""
+        return self.db.execute(sql, list(parameters)).fetchall()[0][0]
+
+    def query(self, sql: str, **tables: pa.Table | pd.DataFrame) -> pa.Table:
+        """Run SQL over the stored tables and the given ones."""
+        return query(self.db, sql, **tables)
+
+    def table_batches(self, path: Path, *columns: str, remedy: str) -> Iterator[reading.Cells]:
+        """A source table's cells, with `columns` under exactly those names."""
+        for cells in reading.stream_cells(path, columns):
+            self.tally.read[f"rows of {path.name}"] += len(cells)
+            yield cells.renamed(
+                dict(zip(columns, cells.require(*columns, remedy=remedy), strict=True))
+            )
+
+    def skip_rows(self, cells: reading.Cells, marked: Any, reason: str) -> reading.Cells:
+        """Count the marked rows as skipped, and return the rest."""
+        marked = np.asarray(marked)
+        self.tally.skip(reason, int(marked.sum()))
+        return cells.keep(~marked) if marked.any() else cells
+
+    def in_utc(self, rows: pa.Table) -> pa.Table:
+        """Rows whose timestamps are the local time of `--timezone`, in UTC."""
+        if self.timezone is None:
+            return rows
+        local = pc.assume_timezone(
+            rows["timestamp"], self.timezone, ambiguous="earliest", nonexistent="latest"
+        )
+        rest = rows.drop_columns("timestamp")
+        return rest.append_column("timestamp", local.cast(pa.timestamp("us")))
+
+
+def query(db: duckdb.DuckDBPyConnection, sql: str, **tables: pa.Table | pd.DataFrame) -> pa.Table:
+    """Run SQL on a cursor of its own, so that any thread may."""
+    with db.cursor() as cursor:
+        for name, rows in tables.items():
+            cursor.register(name, rows)
+        return cursor.sql(sql).to_arrow_table()
+
+
+def usable_ids(column: pa.ChunkedArray) -> np.ndarray:
+    """Which values a data folder would take as ids."""
+    lengths = np.asarray(pc.utf8_length(column).fill_null(0))
+    blank = np.asarray(pc.utf8_is_space(column).fill_null(True))
+    return (lengths > 0) & (lengths <= MAX_ID_CHARACTERS) & ~blank

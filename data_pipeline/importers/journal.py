@@ -1,0 +1,139 @@
+"""The events of a platform's logs, kept beside the tables so that later logs can be added.
+
+The tables alone would not do: they forget who left a course, which statement a row came from and
+the learners who are still under `--min-events`.
+"""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline.importers.finishing import copy
+from data_pipeline.importers.intake import BAD_ID, Intake, usable_ids
+from data_pipeline.messages import InputError, counted, log
+
+FOLDER = ".ackrec-journal"
+
+_EVENTS = """CREATE TABLE IF NOT EXISTS events (
+    kind VARCHAR,  -- view, answer, enrolment, unenrolment or void
+    user_id VARCHAR,
+    item_id VARCHAR,  -- the video, question, course or voided statement
+    course_id VARCHAR,
+    timestamp TIMESTAMP,
+    correct TINYINT,
+    event_id VARCHAR,  -- tells apart events that are otherwise equal
+    sequence BIGINT,  -- orders a learner's events at one timestamp
+    name VARCHAR,  -- of the item
+    course_name VARCHAR
+)"""
+_IDENTITY = "kind, user_id, item_id, course_id, timestamp, correct, event_id"
+_IN_ORDER = "ORDER BY timestamp, user_id, sequence, item_id, course_id, correct"
+
+
+def add(intake: Intake, rows: pa.Table) -> None:
+    """Add the selected events. A void always counts, since what it withdraws may be selected."""
+    intake.db.execute(_EVENTS)
+    for kind in pc.value_counts(rows["kind"]).to_pylist():
+        intake.tally.read[f"{kind['values']} events"] += kind["counts"]
+    is_void = pc.equal(rows["kind"], "void")
+    if pc.any(is_void).as_py():
+        intake.store("events", rows.filter(is_void).select(["kind", "item_id"]))
+        rows = rows.filter(pc.invert(is_void))
+    usable = usable_ids(rows["user_id"]) & usable_ids(rows["item_id"])
+    intake.tally.skip(BAD_ID, int((~usable).sum()))
+    rows = rows if usable.all() else rows.filter(usable)
+    intake.store("events", intake.selection.apply(rows, intake.tally))
+
+
+def update(intake: Intake, draft: Path, append: bool) -> None:
+    """Join the new events with the folder's, count each once, and save them in the draft."""
+    intake.db.execute(_EVENTS)
+    earlier = intake.out / FOLDER
+    if append:
+        _recall(intake, earlier)
+    before = intake.size("events")
+    intake.db.execute(
+        f"CREATE OR REPLACE TABLE events AS SELECT {_IDENTITY}, max(sequence) AS sequence, "
+        "max(name) AS name, max(course_name) AS course_name FROM events GROUP BY ALL"
+    )
+    intake.tally.skip("repeats an event already read", before - intake.size("events"))
+    (draft / FOLDER).mkdir()
+    if append:
+        (draft / FOLDER / "appended").touch()
+    elif (earlier / "appended").exists() and (earlier / "events.parquet").exists():
+        _refuse_to_forget(intake, earlier / "events.parquet")
+    for name in filter(intake.has, ("events", "outline")):
+        copy(intake, f"FROM {name}", draft / FOLDER / f"{name}.parquet", "parquet")
+
+
+def derive(intake: Intake) -> None:
+    """Make the tables that events alone can give."""
+    statements = {
+        "views": f"SELECT user_id, item_id AS video_id, timestamp FROM events "
+        f"WHERE kind = 'view' {_IN_ORDER}",
+        "answers": f"SELECT user_id, item_id AS question_id, correct, timestamp FROM events "
+        f"WHERE kind = 'answer' {_IN_ORDER}",
+        "enrollments": _ENROLLED,
+        "course_videos": "SELECT DISTINCT course_id, item_id AS video_id FROM events "
+        "WHERE kind = 'view' AND course_id IS NOT NULL ORDER BY ALL",
+        "videos": _titles("item_id AS video_id", "name", "name", "kind = 'view'"),
+        "questions": _titles("item_id AS question_id", "name", "text", "kind = 'answer'"),
+        "courses": _titles("course_id", "course_name", "name", "course_id IS NOT NULL"),
+    }
+    for name, rows in statements.items():
+        action = "INSERT INTO {} BY NAME" if intake.has(name) else "CREATE TABLE {} AS"
+        intake.db.execute(f"{action.format(name)} {rows}")
+
+
+# The latest event decides. A learner who is enrolled has been so since their last return.
+_ENROLLED = """
+    WITH changes AS (
+        SELECT *, (timestamp, coalesce(sequence, 0), kind) AS place
+        FROM events WHERE kind IN ('enrolment', 'unenrolment')
+    ), since_leaving AS (
+        FROM changes QUALIFY coalesce(
+            place > max(place) FILTER (kind = 'unenrolment') OVER (PARTITION BY user_id, item_id),
+            true
+        )
+    )
+    SELECT user_id, item_id AS course_id, min(timestamp) AS timestamp
+    FROM since_leaving GROUP BY ALL ORDER BY timestamp, user_id, course_id
+"""
+
+
+def _titles(key: str, source: str, column: str, condition: str) -> str:
+    return (
+        f"SELECT {key}, arg_max({source}, (timestamp, {source})) AS {column} FROM events "
+        f"WHERE {condition} AND {source} <> '' GROUP BY 1 ORDER BY 1"
+    )
+
+
+def _recall(intake: Intake, earlier: Path) -> None:
+    if (earlier / "events.parquet").exists():
+        intake.db.execute(
+            "INSERT INTO events BY NAME FROM read_parquet(?)", [str(earlier / "events.parquet")]
+        )
+        intake.tally.read["events from earlier imports"] = intake.value(
+            "SELECT count(*) FROM read_parquet(?)", str(earlier / "events.parquet")
+        )
+        erased = intake.value(
+            "DELETE FROM events WHERE user_id IN (SELECT unnest(?::VARCHAR[]))",
+            list(intake.selection.excluded),
+        )
+        intake.tally.skip("learner is in --exclude-users", erased)
+    elif any((intake.out / f"{name}.csv").exists() for name in ("views", "answers")):
+        log.info(f"{intake.out} has no {FOLDER}, so this is its first log.")
+
+
+def _refuse_to_forget(intake: Intake, events: Path) -> None:
+    lost = intake.value(
+        f"SELECT count(*) FROM (SELECT {_IDENTITY} FROM read_parquet(?) "
+        f"EXCEPT SELECT {_IDENTITY} FROM events)",
+        str(events),
+    )
+    if lost:
+        raise InputError(
+            f"{intake.out} was built with --append and holds {counted(lost, 'event')} that this "
+            "import would drop. Add --append, or choose another folder."
+        )

@@ -1,0 +1,122 @@
+"""Finding the files of a source: a file, a folder or an archive."""
+
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from data_pipeline.importers.intake import Intake
+from data_pipeline.messages import InputError
+from data_pipeline.reading.text_files import opened
+from data_pipeline.schema import TABLE_SUFFIXES
+
+TABLE_NAMES = "(" + "|".join(map(re.escape, (*TABLE_SUFFIXES, ".txt", ".txt.gz"))) + ")$"
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
+_SIGNS = {
+    "openedx": rb'"event_(type|source)"',
+    "xapi": rb'"(actor|verb)"\s*:',
+    "moodle": rb"The user with id '",
+    "assistments": rb"order_id.*problem_id",
+    "riiid": rb"answered_correctly",
+    "oulad": rb"code_presentation",
+    "mooccubex": rb'"(ccid|seq|resource_id)"',
+    "mooccube": rb'"(video_order|course_order|watching_count)"',
+    "sequences": rb"\A(\d[\d,]*\r?\n){2}",
+    "table": rb"(?i)\A[^{\n]*user.?id",
+}
+
+
+def unpacked(path: Path, scratch: Path) -> Path:
+    """The path itself, or a folder under `scratch` with the content of an archive."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the name.")
+    if path.is_dir() or not path.name.lower().endswith(_ARCHIVES):
+        return path
+    folder = Path(tempfile.mkdtemp(dir=scratch)) / path.name
+    folder.mkdir()
+    try:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as zipped:
+                _require_room(sum(member.file_size for member in zipped.infolist()), path, folder)
+                zipped.extractall(folder)
+        else:
+            with tarfile.open(path) as tarred:
+                members = [member for member in tarred if member.isfile()]
+                _require_room(sum(member.size for member in members), path, folder)
+                tarred.extractall(folder, members, filter="data")
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, RuntimeError) as error:
+        raise InputError(
+            f"{path} is cut short, damaged or unsafe to unpack ({error}). Copy it again."
+        ) from error
+    return folder
+
+
+def source_files(intake: Intake, pattern: str) -> list[Path]:
+    """Each source that is a file, and the files in the others whose names match."""
+    found = []
+    for source in intake.sources:
+        listed = [
+            path for path in _files(source, intake.out) if re.search(pattern, path.name.lower())
+        ]
+        found += [source] if source.is_file() else listed
+    if not found:
+        raise wrong_source(intake, "holds no file of this format")
+    return found
+
+
+def find(intake: Intake, *names: str, suffixes: str = TABLE_NAMES) -> Path | None:
+    """The file with the first of these names that the source has, at any depth."""
+    files = [path for source in intake.sources for path in _files(source, intake.out)]
+    for name in names:
+        pattern = re.compile(rf"(^|/){re.escape(name.lower())}{suffixes}")
+        found = [path for path in files if pattern.search(path.as_posix().lower())]
+        if len(found) > 1:
+            raise InputError(f"{found[0]} and {found[1]} both hold {name}. Keep one in the source.")
+        if found:
+            return found[0]
+    return None
+
+
+def wrong_source(
+    intake: Intake, fault: str, remedy: str = "Check the format and the path."
+) -> InputError:
+    """The error for a source that cannot be used, with the format that it seems to have."""
+    named = ", ".join(map(str, intake.sources[:3]))
+    return InputError(f"{named} {fault}. {remedy}")
+
+
+def likely_format(sources: list[Path], out: Path) -> str | None:
+    """The format that the first bytes of the source's files suggest."""
+    heads = []
+    for path in [path for source in sources for path in _files(source, out)][:30]:
+        with suppress(InputError, OSError), opened(path) as file:
+            heads.append(file.read(20_000))
+    found = (name for name, sign in _SIGNS.items() if any(re.search(sign, head) for head in heads))
+    return next(found, None)
+
+
+def _files(source: Path, out: Path) -> list[Path]:
+    if source.is_file():
+        return [source]
+    nested = source.resolve() in out.resolve().parents
+    return sorted(
+        path
+        for path in source.rglob("*")
+        if path.is_file()
+        and not any(
+            part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(source).parts
+        )
+        and not (nested and out.resolve() in path.resolve().parents)
+    )
+
+
+def _require_room(size: int, path: Path, folder: Path) -> None:
+    if size > shutil.disk_usage(folder).free / 2:
+        raise InputError(
+            f"{path} unpacks to {size / 1e9:,.1f} GB, too much for {tempfile.gettempdir()}. "
+            "Unpack it yourself, or set TMPDIR to a larger disk."
+        )
