@@ -14,6 +14,8 @@ MODELS = {
     "ackrec-paper": "paper.model:AckrecPaper",
     "popularity": "popularity:Popularity",
     "ease": "ease:Ease",
+    "markov": "markov:Markov",
+    "syllabus": "syllabus:Syllabus",
 }
 
 

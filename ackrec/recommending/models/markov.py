@@ -1,0 +1,63 @@
+"""A Markov chain over videos and clicks: what other learners did soon after the last one."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from ackrec import settings
+from ackrec.recommending.models.base import Lesson
+from ackrec.recommending.models.neighbours import Neighbours
+from data_pipeline.histories import Histories
+from data_pipeline.relations import binary, canonical, row_means, scale_rows, strongest
+from data_pipeline.timeline import Timeline, opens_run
+
+_LEAST_WEIGHT = 1e-4  # of an earlier moment that still votes
+
+
+class Markov(Neighbours):
+    class Settings(settings.Settings):
+        window: int = Field(5, ge=1, le=100)  # how many later moments count as following
+        decay: float = Field(0.3, ge=0, le=1)  # per moment in between
+        memory: float = Field(0.0, ge=0, le=1)  # per moment back; 0 reads only the last
+        neighbours: int = Field(1000, ge=1)  # concepts kept per video or clicked concept
+        popularity: float = Field(1e-4, ge=0)
+
+    path = "next"
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "window": [1, 5, 20],
+        "decay": [0.1, 0.3, 0.6, 0.8, 0.95],
+        "memory": [0.0, 0.1, 0.3, 0.6, 0.8],
+        "popularity": [1e-4, 1e-2, 0.03, 0.1],
+    }
+
+    def fit(self, lesson: Lesson) -> None:
+        network, chosen = self.network, self.settings
+        follows = transitions(
+            network.histories.activity, network.items, chosen.window, chosen.decay
+        )
+        self.keep_sparse(
+            "votes", strongest(row_means(follows) @ network.carries, chosen.neighbours)
+        )
+
+    def voters(self, histories: Histories) -> sparse.csr_array:
+        weights = self.settings.memory**histories.activity.age
+        weights[weights < _LEAST_WEIGHT] = 0
+        return row_means(histories.activity.matrix(self.network.items, weights))
+
+
+def transitions(activity: Timeline, items: int, window: int, decay: float) -> sparse.csr_array:
+    """(items, items): how often one follows another, weighted by decay^(moments in between).
+
+    The items of one moment share its weight, and none of them follows another.
+    """
+    opens = np.flatnonzero(opens_run(activity.moment))
+    cells = np.ones(len(activity.item)), activity.item, np.append(opens, len(activity.item))
+    moments = row_means(binary(sparse.csr_array(cells, shape=(len(opens), items))))
+    later = activity.age[opens]
+    follows = sparse.csr_array((items, items), dtype=np.float32)
+    for gap in range(1, min(window if decay else 1, later.max(initial=0)) + 1):
+        sources = scale_rows(moments[:-gap], (later[:-gap] >= gap) * decay ** (gap - 1))
+        follows += sources.T @ moments[gap:]
+    return canonical(follows)

@@ -1,0 +1,79 @@
+"""The rule that needs no learners: a concept scores by how soon it follows the last video."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from ackrec import settings
+from ackrec.recommending.models.base import Explain, Explanation, Lesson, Model, Unsupported
+from ackrec.recommending.models.neighbours import popular_shares
+from data_pipeline.histories import Histories
+from data_pipeline.relations import row_of
+from data_pipeline.timeline import opens_run, ranges
+
+
+class Syllabus(Model):
+    class Settings(settings.Settings):
+        window: int = Field(40, ge=1)  # how many videos ahead it looks
+        popularity: float = Field(0.0, ge=0)  # the score that the most popular concept gains
+
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "window": [10, 40, 1000],
+        "popularity": [0.0, 1e-4, 0.01, 0.03, 0.1],
+    }
+
+    def check(self) -> None:
+        for table in ("course_videos", "views"):
+            if not self.network.dataset.has(table):
+                raise Unsupported(
+                    f"syllabus needs the table {table}, to find what follows a learner's last "
+                    f"video. Add {table}.csv, or use another model."
+                )
+
+    def fit(self, lesson: Lesson) -> None:
+        """The syllabus is part of the network, so nothing is learned."""
+
+    @cached_property
+    def _slots(self) -> sparse.csr_array:
+        """(items, slots): the places that a video has in the syllabi, end to end."""
+        video = self.network.syllabi.item
+        cells = np.ones(len(video)), (video, np.arange(len(video)))
+        return sparse.csr_array(cells, shape=(self.network.items, len(video)))
+
+    def score(self, histories: Histories) -> np.ndarray:
+        return self.explained(histories)[0]
+
+    def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
+        network, activity, syllabi = self.network, histories.activity, self.network.syllabi
+        # A moment's videos are in syllabus order, so its last row is the furthest.
+        placed = np.flatnonzero(np.diff(self._slots.indptr)[activity.item])[::-1]
+        last = placed[opens_run(activity.owner[placed])]
+        starts = self._slots[activity.item[last]]
+        start, asker = starts.indices, activity.owner[last][row_of(starts)]
+        ahead = syllabi.offsets[syllabi.owner[start] + 1] - start - 1
+        lengths = np.minimum(ahead, self.settings.window)
+        slot = ranges(start + 1, lengths)
+        taught = network.carries[syllabi.item[slot]]
+        source = np.repeat(np.arange(len(start)), lengths)[row_of(taught)]
+        cells = asker[source], taught.indices
+        closeness = (1 / (slot[row_of(taught)] - start[source])).astype(np.float32)
+        soon = np.zeros((len(histories), network.concepts), np.float32)
+        np.maximum.at(soon, cells, closeness)
+        popular = self.settings.popularity * popular_shares(self)
+
+        def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
+            origin = np.full(soon.shape, -1, np.int32)
+            won = closeness == soon[cells]
+            origin[cells[0][won], cells[1][won]] = start[source[won]]
+            at = origin[query, concept]
+            return Explanation(
+                ("syllabus", "popularity"),
+                np.column_stack([soon[query, concept], popular[concept]]),
+                item=np.append(syllabi.item, -1)[at],
+                course=np.append(syllabi.owner, -1)[at],
+            )
+
+        return soon + popular, explain
