@@ -1,3 +1,132 @@
+"""`demo`, `evaluate`, `split`, `ablate` and `tune`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ackrec.cli import options
+from ackrec.cli.display import show
+from data_pipeline.messages import InputError, log
+
 app = typer.Typer()
+
+Split = Annotated[
+    str, typer.Option("--split", metavar="last|period|replay", help="What is held out.")
+]
+Cutoff = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="Where period and replay cut; by default, before the last fifth."
+    ),
+]
+TrustUndated = Annotated[
+    bool, typer.Option("--trust-undated", help="Keep tables that have no time to cut at.")
+]
+Seeds = Annotated[int, typer.Option(metavar="N", help="Train with N seeds, counting from --seed.")]
+
+
+@app.command()
+def demo(
+    out: options.OutFolder = Path("ackrec-demo"),
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Train, evaluate and recommend on a made-up platform."""
+    from ackrec.reports import demo as walkthrough
+    from ackrec.reports.comparison import summary
+
+    done = walkthrough.demo(out, seed, device)
+    print("\nHow well each model found what learners studied next (made-up data):\n")
+    show(summary(done.evaluation))
+    user = done.recommendations["user_id"][0]
+    print(f"\nWhat the learner {user} should study next:\n")
+    show(done.recommendations[["rank", "name", "reason"]])
+    again = shlex.join(["ackrec", "recommend", str(out / walkthrough.MODEL_FILE), "--user", user])
+    print(f"\nThe report: {out / 'report.html'}\nThe tables: {out / 'data'}\nTry next:   {again}")
+
+
+@app.command()
+def evaluate(
+    data: options.DataFolder,
+    out: options.OutFolder,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model",
+            metavar="NAME",
+            help=f"{options.MODEL_HELP} May be repeated. Default: ackrec and the quick baselines.",
+        ),
+    ] = None,
+    scores: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE",
+            help="Outside scores for `ackrec split`'s queries; may be repeated.",
+        ),
+    ] = None,
+    split: Split = "last",
+    cutoff: Cutoff = None,
+    trust_undated: TrustUndated = False,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    seeds: Seeds = 1,
+    device: options.Device = "auto",
+    activity: options.Activity = None,
+    dates: options.Dates = None,
+) -> None:
+    """Compare models on held-out activity, and write a report."""
+    from data_pipeline.output import check_folder
+
+    check_folder(out, "evaluate")
+    files, settings = _score_files(scores or []), options.given_settings(config, overrides)
+
+    from ackrec.reports.comparison import summary
+    from ackrec.reports.evaluation import write_evaluation
+    from ackrec.studies import evaluation
+
+    study = evaluation.evaluate(
+        *(data, models or None, split, cutoff, trust_undated, settings, seed, device),
+        *(activity, dates, seeds, files),
+    )
+    write_evaluation(study, out)
+    show(summary(study))
+    log.info(f"Wrote {out / 'metrics.csv'} and {out / 'report.html'}.")
+
+
+@app.command("split")
+def split_(
+    data: options.DataFolder,
+    out: options.OutFolder,
+    split: Split = "last",
+    cutoff: Cutoff = None,
+    trust_undated: TrustUndated = False,
+    activity: options.Activity = None,
+    dates: options.Dates = None,
+) -> None:
+    """Write the training tables, queries and negatives, for a model in outside code."""
+    from ackrec.studies import outside
+    from data_pipeline.output import check_folder
+
+    check_folder(out, "split")
+    tables = outside.split(data, split, cutoff, trust_undated, activity, dates)
+    tables.write(out)
+    log.info(
+        f"Wrote {len(tables.queries):,} queries to {out}. Train on {out / 'train'}, write "
+        "query_id, concept_id and score to a file, and give that to `ackrec evaluate` as "
+        "--scores NAME=FILE, with these same options."
+    )
+
+
+def _score_files(given: list[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for pair in given:
+        name, _, file = pair.partition("=")
+        if not name or not file:
+            raise InputError(f'--scores {pair} needs a name and a file, as in "mine=scores.csv".')
+        if name in files:
+            raise InputError(f'--scores names "{name}" twice. Give each file a name of its own.')
+        files[name] = file
+    return files

@@ -1,38 +1,38 @@
 """Training models on one side of a split and ranking the positives of the other."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-import pandas as pd
-
-from ackrec.metrics.intervals import mean_intervals
-from ackrec.metrics.ranks import CANDIDATES, METRICS, SAMPLED_NEGATIVES, metric_values
-from ackrec.recommending.fitting import Task, fit_model
 from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
-from ackrec.recommending.scoring import Exam, Scorer
-from ackrec.settings import GivenSettings
-from ackrec.training.run import Run
+from ackrec.settings import GivenSettings, Settings
+from ackrec.studies.attempts import Attempt, attempt_model, repeated, runs_of
+from ackrec.studies.comparison import Comparison
+from ackrec.studies.own_models import OwnModel, attempt_own, check_own
+from ackrec.studies.protocol import Protocol, without_repeats
+from ackrec.studies.score_files import ScoreFile, Scores
 from data_pipeline.dataset import Data
-from data_pipeline.messages import counted, log
-from data_pipeline.network import Activity, build_network
+from data_pipeline.messages import InputError, log
+from data_pipeline.network import Activity
 from data_pipeline.schema import DateOrder
-from data_pipeline.splits import Cutoff, Split, split_network
+from data_pipeline.splits import Cutoff
 
-DEFAULT_MODELS = (DEFAULT_MODEL, "popularity", "ease")
+QUICK_BASELINES = ("popularity", "ease", "markov", "syllabus")
+
+Entrant = str | OwnModel
+Entrants = Entrant | Iterable[Entrant] | Mapping[str, Entrant]
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    metrics: pd.DataFrame  # model, candidates, metric, value, low, high
-    ranks: dict[str, pd.DataFrame]
-    split: Split
+@dataclass(frozen=True, repr=False)
+class Evaluation(Comparison):
+    settings: Mapping[str, Settings]  # of our own models
+    score_files: Mapping[str, str]  # where each set of outside scores came from
+    notes: list[str]  # what a reader of the figures should know
 
 
 def evaluate(
     data: Data,
-    models: Sequence[str] = DEFAULT_MODELS,
+    models: Entrants | None = None,
     split: str = "last",
     cutoff: Cutoff = None,
     trust_undated: bool = False,
@@ -41,34 +41,68 @@ def evaluate(
     device: str = "auto",
     activity: Activity | None = None,
     dates: DateOrder | None = None,
+    seeds: int = 1,
+    scores: Mapping[str, Scores] | None = None,
 ) -> Evaluation:
-    """Compare models on held-out steps."""
-    chosen = model_settings(models, settings)
-    held = split_network(build_network(data, activity, dates), split, cutoff, trust_undated)
-    for table in held.left_out:
-        log.warning(f"Leaving out {table}, which has no time to cut at. --trust-undated keeps it.")
-    task, exam = Task(held.train, split, trust_undated), Exam(held.train, held.queries, seed)
-    if short := np.count_nonzero(exam.negatives[:, -1] < 0):
-        log.warning(
-            f"Fewer than {SAMPLED_NEGATIVES} negatives exist for {counted(short, 'positive')}, "
-            "so all that exist are used."
-        )
-    ranks = {}
-    for name, its_settings in chosen.items():
-        started = time.perf_counter()
-        model = fit_model(model_class(name), its_settings, task, Run(seed, device, name))
-        ranks[name] = exam.ranks(Scorer(model))
-        log.info(f"{name}: {time.perf_counter() - started:.1f} s")
-    metrics = pd.concat([_summary(name, ranks[name], seed) for name in ranks], ignore_index=True)
-    return Evaluation(metrics, ranks, held)
+    """Compare models on held-out steps.
+
+    `models` holds names and objects with `fit` and `score`; by default, ackrec and the quick
+    baselines that the data supports. `scores` names files or DataFrames from outside code.
+    """
+    baselines = QUICK_BASELINES if models is None else ()
+    entrants = _by_name([DEFAULT_MODEL, *baselines] if models is None else models, scores or {})
+    chosen = model_settings((e for e in entrants.values() if isinstance(e, str)), settings)
+    runs, notes = runs_of(seed, seeds, device), []
+    with without_repeats():
+        protocol = Protocol(data, split, cutoff, trust_undated, activity, dates)
+        for name in list(chosen):
+            try:
+                model_class(name)(chosen[name], protocol.train, runs[0]).check()
+            except InputError as error:
+                if name not in baselines:
+                    raise
+                notes.append(f"The baseline {name} is left out. {error}")
+                del chosen[name], entrants[name]
+        files = {name: ScoreFile(protocol, name, given) for name, given in (scores or {}).items()}
+        notes += [note for file in files.values() for note in file.notes]
+        for note in notes:
+            log.warning(note)
+
+        attempts = {name: [file.attempt()] for name, file in files.items()}
+        # Outside code goes first, so that a fault in it costs no training.
+        for name, entrant in sorted(entrants.items(), key=lambda item: isinstance(item[1], str)):
+            if isinstance(entrant, str):
+                kind = model_class(entrant)
+                attempt = partial(attempt_model, protocol, kind, chosen[entrant], name)
+                attempts[name] = repeated(attempt, runs)
+            else:
+                attempts[name] = attempt_own(protocol, entrant, name, runs)
+            log.info(f"{name}: {_seconds(attempts[name]):.1f} s")
+    ordered = {name: attempts[name] for name in (*entrants, *files)}
+    places = {name: file.place for name, file in files.items()}
+    return Evaluation(protocol, runs, ordered, chosen, places, notes)
 
 
-def _summary(model: str, ranks: pd.DataFrame, seed: int) -> pd.DataFrame:
-    values = np.hstack([metric_values(ranks, candidates) for candidates in CANDIDATES])
-    low, high = mean_intervals(values, ranks["learner"].to_numpy(), seed)
-    rows = pd.MultiIndex.from_product(
-        [[model], CANDIDATES, METRICS], names=["model", "candidates", "metric"]
-    )
-    return pd.DataFrame(
-        {"value": values.mean(axis=0), "low": low, "high": high}, rows
-    ).reset_index()
+def _seconds(attempts: list[Attempt]) -> float:
+    return sum(attempt.fit_seconds + attempt.score_seconds for attempt in attempts)
+
+
+def _by_name(models: Entrants, scores: Mapping[str, Scores]) -> dict[str, Entrant]:
+    if isinstance(models, Mapping):
+        named = [(str(name), model) for name, model in models.items()]
+    else:
+        is_one = isinstance(models, str) or not isinstance(models, Iterable)
+        listed: list = [models] if is_one else list(models)  # type: ignore[arg-type]
+        named = [
+            (one if isinstance(one, str) else str(getattr(one, "name", type(one).__name__)), one)
+            for one in listed
+        ]
+    entrants: dict[str, Entrant] = {}
+    for name, model in named:
+        if not isinstance(model, str):
+            check_own(model, name)
+        if entrants.setdefault(name, model) != model or name in scores:
+            raise InputError(f'Two models are named "{name}". Give each a name of its own.')
+    if not entrants and not scores:
+        raise InputError("There is nothing to evaluate. Name a model.")
+    return entrants

@@ -1,0 +1,256 @@
+"""The parts that the reports on models and on settings have in common."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ackrec.metrics.ranks import CANDIDATES, SAMPLED_NEGATIVES
+from ackrec.reports.page import Page
+from ackrec.reports.tables import interval
+from ackrec.settings import Settings
+from ackrec.studies.comparison import Comparison, Measure
+from ackrec.studies.protocol import Protocol, negatives_shortfall
+from data_pipeline.messages import counted
+from data_pipeline.schema import TABLES
+from data_pipeline.writing import write_result
+
+LEADING: tuple[Measure, ...] = (
+    ("sampled", "HR@10"),
+    ("sampled", "NDCG@10"),
+    ("full", "HR@10"),
+    ("full", "NDCG@10"),
+)
+_SPLITS = {
+    "last": "Each learner's last step is held out, and the models train on the rows before it.",
+    "period": "The models train on the rows before the cutoff. Every concept that a learner first "
+    "meets from then on is held out, and is ranked from their history at the cutoff.",
+    "replay": "The models train on the rows before the cutoff. Every step from then on is held "
+    "out, and is ranked from the learner's history up to that step.",
+}
+# Nine metrics with intervals do not fit across a printed page.
+_METRIC_GROUPS = {
+    "hit rates": ("HR@1", "HR@5", "HR@10", "HR@20"),
+    "NDCG, MRR and AUC": ("NDCG@5", "NDCG@10", "NDCG@20", "MRR", "AUC"),
+}
+
+
+def measure_name(measure: Measure) -> str:
+    return " ".join(measure)
+
+
+def rows_for(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
+    return frame[(frame["candidates"] == measure[0]) & (frame["metric"] == measure[1])]
+
+
+def figures_of(study: Comparison, measure: Measure) -> pd.DataFrame:
+    """value, low and high, indexed by name."""
+    return rows_for(study.metrics, measure).set_index(study.label)
+
+
+def headline_tests(study: Comparison) -> pd.DataFrame:
+    """The others against the best, indexed by name, best first."""
+    tests = rows_for(study.pairs[study.pairs["against"] == study.standings[0]], study.headline)
+    return tests.set_index(study.label).loc[study.standings[1:]]
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """`a, b and c`, or `a, b and 4 others`."""
+    shown = (
+        list(names)
+        if len(names) <= most
+        else [*names[: most - 1], f"{len(names) - most + 1} others"]
+    )
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def verdict(study: Comparison, best: str) -> str:
+    """Who leads, and whether the lead is more than chance. `best` is how to name the leader."""
+    values = figures_of(study, study.headline)["value"]
+    figure = f"{measure_name(study.headline)} of {values[study.standings[0]]:.3f}"
+    if len(study.standings) == 1:
+        return f"{best} has a {figure}."
+    tests = headline_tests(study)
+    if close := list(tests.index[~tests["different"]]):
+        return f"{best} has the highest {figure}, but the data cannot tell it from {listed(close)}."
+    second = study.standings[1]
+    return (
+        f"{best} ranks best, with a {figure}: significantly ahead of {second} at "
+        f"{values[second]:.3f}."
+    )
+
+
+def about(protocol: Protocol) -> str:
+    queries = protocol.queries
+    learners = counted(len(pd.unique(queries.learner)), "learner")
+    positives = counted(queries.positives.nnz, "held-out concept")
+    return f"{positives} of {learners}, split {protocol.split.kind}"
+
+
+def summary(study: Comparison) -> pd.DataFrame:
+    """The leading figures, best first, for a terminal."""
+    table = pd.DataFrame({measure_name(m): figures_of(study, m)["value"] for m in LEADING})
+    table = table.loc[study.standings].assign(**{"against the best": _against_best(study)})
+    return table.reset_index()
+
+
+def leading_table(page: Page, study: Comparison, order: Sequence[str]) -> None:
+    columns = {f"{among.capitalize()} {metric}": (among, metric) for among, metric in LEADING}
+    table = _with_intervals(study, columns, order)
+    if len(order) > 1:
+        table["Against the best"] = _against_best(study)[list(order)].to_numpy()
+    page.table(
+        table,
+        "Accuracy on held-out concepts, with 95% intervals",
+        best=dict.fromkeys(columns, "max"),
+    )
+
+
+def protocol_section(page: Page, study: Comparison) -> None:
+    protocol, split = study.protocol, study.split
+    page.section(
+        "Data and protocol",
+        "A step is a moment at which a learner who has met some concept meets new ones, and each "
+        f"new concept is a positive. {_SPLITS[split.kind]} Early stopping uses the same split "
+        "again inside the training rows.",
+        f"Sampled figures rank each positive among {SAMPLED_NEGATIVES} random concepts that the "
+        "learner has not met, the same for every model. Full figures rank it among all of them, "
+        "as a platform would. Tied scores take their mean rank.",
+    )
+    whole, train = protocol.whole.dataset, protocol.train.dataset
+    kinds = {"Learners": "learner", "Concepts": "concept", "Videos": "video", "Courses": "course"}
+    page.facts(
+        {name: whole.size(kind) for name, kind in kinds.items() if whole.size(kind)}  # type: ignore[arg-type]
+        | ({"Cutoff (UTC)": str(split.cutoff)} if split.cutoff else {})
+        | {"Queries": len(split.queries), "Positives": split.queries.positives.nnz}
+        | {"Seeds": ", ".join(str(run.seed) for run in study.runs)}
+    )
+    events = [name for name in whole.tables if TABLES[name].holds_events]
+    rows = [(name, len(whole.tables[name]), len(train.tables.get(name, ()))) for name in events]
+    page.table(pd.DataFrame(rows, columns=["Table", "Rows", "Before the cut"]), "What learners did")
+    omissions = [
+        f"The table {name} is left out: with no time to cut at, it could give the answers away."
+        for name in split.left_out
+    ]
+    if split.skipped_learners:
+        omissions.append(
+            f"Learners with nothing to hold out are not tested: {split.skipped_learners:,} of them."
+        )
+    omissions += filter(None, [negatives_shortfall(protocol.exam)])
+    page.subsection("What was left out", "" if omissions else "Nothing.")
+    page.bullets(omissions)
+    uncut = [name for name in events if train.has(name) and not protocol.whole.shares_clock(name)]
+    if uncut:
+        page.note(
+            f"--trust-undated kept {listed(uncut)} whole. Rows from after the cut may flatter the "
+            "models that read them."
+        )
+
+
+def metrics_section(page: Page, study: Comparison, order: Sequence[str]) -> None:
+    page.section(
+        "All metrics",
+        "Each is a mean over positives, with a 95% bootstrap interval over learners. Intervals "
+        "that overlap can still hide a real difference, which the paired tests find.",
+    )
+    for group, metrics in _METRIC_GROUPS.items():
+        for among in CANDIDATES:
+            table = _with_intervals(study, {metric: (among, metric) for metric in metrics}, order)
+            caption = f"{among.capitalize()} ranking: {group}"
+            page.table(table, caption, best=dict.fromkeys(metrics, "max"))
+
+
+def tests_section(page: Page, study: Comparison) -> None:
+    count, name = len(study.standings), measure_name(study.headline)
+    if count > 1:
+        page.section(
+            "Which differences are real",
+            f"Each {study.label} is paired with the best, positive by positive. The test allows "
+            "for the variation between learners and between seeds. Holm's correction covers "
+            f"{counted(count * (count - 1) // 2, 'pair')}, since any could have been the best.",
+        )
+        tests = headline_tests(study)
+        bounds = tests[["difference", "low", "high"]].itertuples(index=False)
+        table = {
+            study.label.capitalize(): tests.index,
+            "Difference": [interval(gap, low, high, "+.3f") for gap, low, high in bounds],
+            "p": tests["p"].map(_p_text),
+            "Corrected p": tests["p_adjusted"].map(_p_text),
+            "Significant": tests["different"],
+        }
+        page.table(pd.DataFrame(table), f"Difference from {study.standings[0]} in {name}")
+        if any(len(tries) == 1 and tries[0].is_random for tries in study.attempts.values()):
+            page.note(
+                "Where a model that may depend on its seed ran once, the variation between seeds "
+                "is estimated from that between concepts. Use --seeds 5 before you publish a "
+                "small difference."
+            )
+    if len(study.runs) > 1:
+        values = rows_for(study.seeds, study.headline).groupby(study.label)["value"]
+        spread = values.agg(Runs="size", Mean="mean", SD="std", Lowest="min", Highest="max")
+        table = spread.loc[study.standings].reset_index(names=study.label.capitalize())
+        page.table(table, f"Variation between seeds in {name}", {"SD": ".4f"})
+
+
+def costs_section(page: Page, study: Comparison, order: Sequence[str]) -> None:
+    costs = study.costs.groupby(study.label).agg(
+        {"fit_seconds": "mean", "score_seconds": "mean", "peak_bytes": "max"}
+    )
+    costs = costs.loc[list(order)].dropna().assign(peak_bytes=lambda c: c["peak_bytes"] / 1e6)
+    if len(costs):
+        page.section(
+            "Time and memory",
+            "Wall time for one seed. Training includes validation, and the first to train also "
+            "prepares what the rest share. Memory is the peak of the whole process, libraries and "
+            "data included.",
+        )
+        formats = {"Training (s)": ",.1f", "Scoring (s)": ",.2f", "Memory (MB)": ",.0f"}
+        table = costs.set_axis(list(formats), axis="columns")
+        page.table(table.reset_index(names=study.label.capitalize()), "Cost of a run", formats)
+
+
+def reproduce_section(
+    page: Page,
+    study: Comparison,
+    command: str,
+    options: list[str],
+    settings: Mapping[str, Settings],
+) -> None:
+    """A command that needs no settings file: what differs from the defaults is spelt out."""
+    words = ["ackrec", command, study.protocol.folder, "--out", "DIR", *options]
+    words += [*study.protocol.options, "--seed", str(study.runs[0].seed)]
+    words += ["--seeds", str(len(study.runs))] if len(study.runs) > 1 else []
+    words += ["--device", study.runs[0].device] if study.runs[0].device != "auto" else []
+    for model, its in settings.items():
+        for key, value in its.model_dump(mode="json", exclude_defaults=True).items():
+            words += ["--set", f"{model}.{key}={json.dumps(value)}"]
+    values = {model: its.model_dump(mode="json") for model, its in settings.items()}
+    page.reproduce(shlex.join(words), values, study.protocol.fingerprint)
+
+
+def write_files(page: Page, study: Comparison, draft: Path) -> None:
+    """The page and the study's tables, into a draft from `whole_folder`."""
+    page.write(draft)
+    for name in ("metrics", "tests", "ranks", *(["seeds"] if len(study.runs) > 1 else [])):
+        write_result(getattr(study, name), draft / f"{name}.csv")
+
+
+def _with_intervals(
+    study: Comparison, columns: Mapping[str, Measure], order: Sequence[str]
+) -> pd.DataFrame:
+    table = {study.label.capitalize(): list(order)}
+    for header, measure in columns.items():
+        figures = figures_of(study, measure).loc[list(order), ["value", "low", "high"]]
+        table[header] = [interval(*row) for row in figures.itertuples(index=False)]
+    return pd.DataFrame(table)
+
+
+def _against_best(study: Comparison) -> pd.Series:
+    words = headline_tests(study)["different"].map({True: "worse", False: "not told apart"})
+    return words.reindex(study.standings).astype("str").fillna("best")
+
+
+def _p_text(p: float) -> str:
+    return "–" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"

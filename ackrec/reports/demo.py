@@ -1,0 +1,48 @@
+"""The main job from end to end, on the sample platform."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ackrec.recommending.recommender import train
+from ackrec.reports.comparison import write_files
+from ackrec.reports.evaluation import evaluation_page
+from ackrec.studies.attempts import example_queries
+from ackrec.studies.evaluation import Evaluation, evaluate
+from ackrec.studies.protocol import without_repeats
+from data_pipeline import synthetic
+from data_pipeline.dataset import load
+from data_pipeline.messages import log
+from data_pipeline.output import whole_folder
+from data_pipeline.writing import write_result, write_tables
+
+MODEL_FILE = "model.ackrec"
+
+
+@dataclass(frozen=True)
+class Demo:
+    evaluation: Evaluation
+    recommendations: pd.DataFrame  # one learner's list
+
+
+def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str = "auto") -> Demo:
+    """Make sample data, evaluate on it, train on all of it, and write everything to `out`."""
+    with whole_folder(Path(out), "demo") as draft, without_repeats():
+        log.info("Making a sample platform.")
+        write_tables(synthetic.sample(), draft / "data")
+        dataset = load(draft / "data")
+        log.info("Comparing models on each learner's last step.")
+        evaluation = evaluate(dataset, seed=seed, device=device)
+        evaluation.protocol.folder = str(Path(out) / "data")
+        evaluation.notes.append("This platform is made up. Its figures say nothing of accuracy.")
+        log.info("Training on all the data.")
+        recommender = train(dataset, seed=seed, device=device)
+        recommender.save(draft / MODEL_FILE)
+        lists = recommender.recommend()
+        write_result(lists, draft / "recommendations.csv")
+        write_files(evaluation_page(evaluation), evaluation, draft)
+    protocol = evaluation.protocol
+    user = protocol.ids["learner"][protocol.queries.learner[example_queries(protocol)[1]]]
+    return Demo(evaluation, lists[lists["user_id"] == user].reset_index(drop=True))

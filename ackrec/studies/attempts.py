@@ -1,0 +1,148 @@
+"""One model, trained with one seed, sits the exam."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from ackrec.recommending.filters import Filter
+from ackrec.recommending.fitting import fit_model
+from ackrec.recommending.models.base import Model
+from ackrec.recommending.ranking import top_cells
+from ackrec.recommending.recommender import Recommender
+from ackrec.recommending.roster import Roster
+from ackrec.recommending.scoring import Score, Scorer
+from ackrec.settings import Settings
+from ackrec.studies.protocol import Protocol
+from ackrec.training.run import Curve, Run
+from data_pipeline.histories import Histories
+from data_pipeline.messages import InputError
+from data_pipeline.relations import row_of
+
+LIST_LENGTH = 10
+_EXAMPLE_LENGTH = 5
+_SECONDS_BETWEEN_READINGS = 0.05
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What a study keeps of one run. All but the ranks is JSON, for checkpoints."""
+
+    ranks: pd.DataFrame  # from `Exam.ranks`; `full_rank` is NaN if only the sample was scored
+    seed: int | None  # None where the seed is not ours to set
+    is_random: bool  # whether another seed might score otherwise
+    listings: list[int]  # how many queries have each concept in their top ten
+    fit_seconds: float
+    score_seconds: float
+    peak_bytes: float  # of the whole process
+    curve: Curve = field(default_factory=Curve)
+    attention: list[dict] = field(default_factory=list)  # kind, metapath, weight, low, high
+    examples: list[dict] = field(default_factory=list)  # query, and the columns of a list
+
+
+def runs_of(seed: int, seeds: int, device: str) -> list[Run]:
+    """The runs that `--seed` and `--seeds` ask for."""
+    if seeds < 1:
+        raise InputError(f"--seeds {seeds} is out of range. Give 1 or more.")
+    return [Run(seed + number, device) for number in range(seeds)]
+
+
+def repeated(attempt: Callable[[Run], Attempt], runs: list[Run]) -> list[Attempt]:
+    """An attempt per run; only one if the second shows that the seed plays no part."""
+    attempts = [attempt(run) for run in runs[:2]]
+    if (
+        len(attempts) == 2
+        and not attempts[0].is_random
+        and attempts[0].ranks.equals(attempts[1].ranks)
+    ):
+        return attempts[:1]
+    return attempts + [attempt(run) for run in runs[2:]]
+
+
+def attempt_model(
+    protocol: Protocol, kind: type[Model], settings: Settings, name: str, run: Run
+) -> Attempt:
+    """Train and examine one of our own models."""
+    run = replace(run, label=name)
+    attempt, scorer = sit_exam(
+        protocol, lambda: Scorer(fit_model(kind, settings, protocol.task, run)), run.seed
+    )
+    assert isinstance(scorer, Scorer)
+    return replace(
+        attempt,
+        is_random=kind.stops_early,
+        curve=scorer.model.curve,
+        attention=_attention(scorer.model),
+        examples=_examples(protocol, Recommender(name, scorer)),
+    )
+
+
+def sit_exam(
+    protocol: Protocol, fit: Callable[[], Score], seed: int | None
+) -> tuple[Attempt, Score]:
+    """Time `fit`, then rank the positives with the function that it returns."""
+    exam, listings = protocol.exam, np.zeros(protocol.train.concepts, np.int64)
+
+    def score_and_count(histories: Histories) -> np.ndarray:
+        scores, met = score(histories), protocol.train.met(histories)
+        # Ranking never looks at a met concept, so masking in place changes no rank.
+        scores[row_of(met), met.indices] = -np.inf
+        listings[:] += np.bincount(top_cells(scores, LIST_LENGTH)[2], minlength=len(listings))
+        return scores
+
+    with _watching_memory() as readings:
+        started = time.perf_counter()
+        score = fit()
+        fitted = time.perf_counter()
+        ranks = exam.ranks(score_and_count)
+        seconds = fitted - started, time.perf_counter() - fitted
+    return Attempt(ranks, seed, True, listings.tolist(), *seconds, max(readings)), score
+
+
+def example_queries(protocol: Protocol) -> np.ndarray:
+    """Queries with a short, a middling and a long history, chosen blind to any result."""
+    order = np.argsort(protocol.history_lengths, kind="stable")
+    return order[np.unique((np.array([0.15, 0.5, 0.85]) * len(order)).astype(int))]
+
+
+def _examples(protocol: Protocol, recommender: Recommender) -> list[dict]:
+    chosen = example_queries(protocol)
+    roster = Roster(protocol.query_ids[chosen], protocol.queries.select(chosen).histories())
+    lists = recommender.lists(roster, _EXAMPLE_LENGTH, Filter.of(protocol.train))
+    shown = lists.rename(columns={"user_id": "query_id"})
+    return shown[["query_id", "rank", "concept_id", "name", "reason"]].to_dict("records")
+
+
+def _attention(model: Model) -> list[dict]:
+    """Each metapath's mean weight, and the range of the middle 80% of the nodes."""
+    return [
+        {"kind": kind, "metapath": metapath, "weight": float(np.nanmean(weights))}
+        | dict(zip(("low", "high"), np.nanquantile(weights, [0.1, 0.9]).tolist(), strict=True))
+        for kind, metapaths in model.attention().items()
+        for metapath, weights in metapaths.items()
+    ]
+
+
+@contextmanager
+def _watching_memory() -> Iterator[list[int]]:
+    """Readings of resident memory. The system's own peak cannot be reset between models."""
+    process, done = psutil.Process(), threading.Event()
+    readings = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(_SECONDS_BETWEEN_READINGS):
+            readings.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield readings
+    finally:
+        done.set()
+        watcher.join()
+        readings.append(process.memory_info().rss)

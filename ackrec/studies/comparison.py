@@ -1,0 +1,186 @@
+"""The tables that compare several models, or several settings of one, on the same exam."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ackrec.metrics.intervals import mean_intervals
+from ackrec.metrics.ranks import CANDIDATES, METRICS, metric_values
+from ackrec.metrics.significance import Results, all_pairs
+from ackrec.studies.attempts import Attempt
+from ackrec.studies.protocol import Protocol
+from ackrec.training.run import Run
+from data_pipeline.relations import row_of
+from data_pipeline.splits import Split
+
+Measure = tuple[str, str]  # candidates, metric
+MEASURES: list[Measure] = [(among, metric) for among in CANDIDATES for metric in METRICS]
+_MEASURE_COLUMNS = ["candidates", "metric"]
+_LONGEST_LIST = 50
+_BANDS = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Every table is a DataFrame whose column `label` names what is compared."""
+
+    label: ClassVar[str] = "model"
+    protocol: Protocol
+    runs: list[Run]
+    attempts: Mapping[str, list[Attempt]]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(self.attempts)}; see .metrics and .tests)"
+
+    @property
+    def split(self) -> Split:
+        return self.protocol.split
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """candidates, metric, value, low, high: the mean over seeds, and a 95% interval."""
+        return self._each(self._summary)
+
+    @cached_property
+    def headline(self) -> Measure:
+        """The measure that decides which is best: by full ranking, if everything has one."""
+        is_full = all(tries[0].ranks["full_rank"].notna().all() for tries in self.attempts.values())
+        return "full" if is_full else "sampled", "NDCG@10"
+
+    @cached_property
+    def standings(self) -> list[str]:
+        """The names, best first."""
+        column = MEASURES.index(self.headline)
+        return sorted(self.attempts, key=lambda name: -self._results[name].runs[:, column].mean())
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """`tests`, for every pair."""
+        tests = all_pairs(self._results, self._learner, self._concept)
+        measures = pd.DataFrame(MEASURES, columns=_MEASURE_COLUMNS)
+        named = tests.join(measures, on="measure").rename(columns={"name": self.label})
+        return named[[self.label, "against", *_MEASURE_COLUMNS, *tests.columns[3:]]]
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """against, candidates, metric, difference, low, high, p, p_adjusted, different.
+
+        Each of the others against the best on that metric.
+        """
+        ranked = self.metrics.dropna(subset="value").sort_values(
+            "value", ascending=False, kind="stable"
+        )
+        best = ranked.drop_duplicates(_MEASURE_COLUMNS).rename(columns={self.label: "against"})
+        chosen = self.pairs.merge(best[["against", *_MEASURE_COLUMNS]])
+        order = self.metrics[[self.label, *_MEASURE_COLUMNS]]
+        return order.merge(chosen)[self.pairs.columns].dropna(subset="difference")
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """seed, query_id, user_id, concept_id, and where that positive ranked in that run."""
+        cells = self.protocol.named(row_of(self.protocol.queries.positives), self._concept)
+        return self._each_attempt(
+            lambda attempt: cells.join(attempt.ranks.drop(columns=["query", "learner", "concept"]))
+        )
+
+    @cached_property
+    def seeds(self) -> pd.DataFrame:
+        """seed, candidates, metric, value: each run alone."""
+        measures = pd.DataFrame(MEASURES, columns=_MEASURE_COLUMNS)
+        return self._each_attempt(lambda one: measures.assign(value=_values(one).mean(axis=0)))
+
+    @cached_property
+    def costs(self) -> pd.DataFrame:
+        """seed, fit_seconds, score_seconds, peak_bytes."""
+        columns = ("fit_seconds", "score_seconds", "peak_bytes")
+        return self._each_attempt(lambda one: pd.DataFrame([{c: getattr(one, c) for c in columns}]))
+
+    def hit_rates(self, candidates: str) -> pd.DataFrame:
+        """k and HR@k, for lists of up to 50."""
+        k = np.arange(1, _LONGEST_LIST + 1)
+
+        def curve(name: str) -> pd.DataFrame:
+            ranks = pd.concat(attempt.ranks for attempt in self.attempts[name])
+            rank = ranks[f"{candidates}_rank"]
+            hits = np.searchsorted(np.sort(rank[ranks["listed"]]), k, side="right")
+            return pd.DataFrame(
+                {"k": k, "value": hits / len(rank) if rank.notna().all() else np.nan}
+            )
+
+        return self._each(curve)
+
+    @cached_property
+    def by_history(self) -> pd.DataFrame:
+        """band, positives, value: the headline by the number of concepts in the history."""
+        query = row_of(self.protocol.queries.positives)
+        return self._in_bands(self.protocol.history_lengths[query])
+
+    @cached_property
+    def by_popularity(self) -> pd.DataFrame:
+        """band, positives, value: the headline by how many training learners met the positive."""
+        return self._in_bands(self.protocol.train.popularity[self._concept])
+
+    def _in_bands(self, counts: np.ndarray) -> pd.DataFrame:
+        tops = np.unique(np.quantile(counts, np.linspace(0, 1, _BANDS + 1)[1:], method="lower"))
+        band, column = np.searchsorted(tops, counts), MEASURES.index(self.headline)
+        sizes = np.bincount(band)
+        lows = pd.Series(counts).groupby(band).min()
+        labels = [f"{a:,}" if a == b else f"{a:,}–{b:,}" for a, b in zip(lows, tops, strict=True)]
+
+        def means(name: str) -> pd.DataFrame:
+            value = np.bincount(band, self._results[name].values[:, column]) / sizes
+            return pd.DataFrame({"band": labels, "positives": sizes, "value": value})
+
+        return self._each(means)
+
+    @cached_property
+    def _learner(self) -> np.ndarray:
+        queries = self.protocol.queries
+        return queries.learner[row_of(queries.positives)]
+
+    @property
+    def _concept(self) -> np.ndarray:
+        return self.protocol.queries.positives.indices
+
+    @cached_property
+    def _results(self) -> dict[str, Results]:
+        results = {}
+        for name, attempts in self.attempts.items():
+            values = np.stack([_values(one) for one in attempts])  # (runs, positives, measures)
+            results[name] = Results(values.mean(0), values.mean(1), attempts[0].is_random)
+        return results
+
+    def _summary(self, name: str) -> pd.DataFrame:
+        values = self._results[name].values
+        known = ~np.isnan(values[0])
+        summary = pd.DataFrame(MEASURES, columns=_MEASURE_COLUMNS).assign(value=values.mean(0))
+        summary.loc[known, "low"], summary.loc[known, "high"] = mean_intervals(
+            values[:, known], self._learner
+        )
+        return summary
+
+    def _each(self, table: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
+        tables = pd.concat({name: table(name) for name in self.attempts}, names=[self.label])
+        return tables.reset_index(self.label).reset_index(drop=True)
+
+    def _each_attempt(self, table: Callable[[Attempt], pd.DataFrame]) -> pd.DataFrame:
+        tables = self._each(
+            lambda name: pd.concat(table(one).assign(seed=one.seed) for one in self.attempts[name])
+        )
+        tables.insert(1, "seed", tables.pop("seed").astype("Int64"))
+        return tables
+
+
+def _values(attempt: Attempt) -> np.ndarray:
+    """(positives, MEASURES), NaN where the positives were not ranked."""
+    ranks = attempt.ranks
+    return np.hstack(
+        [
+            np.where(ranks[[f"{among}_rank"]].isna(), np.nan, metric_values(ranks, among))
+            for among in CANDIDATES
+        ]
+    )

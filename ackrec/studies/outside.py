@@ -1,0 +1,122 @@
+"""A split as tables, for models that live in outside code."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ackrec.studies.protocol import Protocol
+from data_pipeline.dataset import Data, Dataset
+from data_pipeline.network import ACTIVITY_TABLES, Activity
+from data_pipeline.output import whole_folder
+from data_pipeline.relations import binary, row_of
+from data_pipeline.schema import TABLES, DateOrder
+from data_pipeline.splits import Cutoff
+from data_pipeline.writing import write_tables
+
+
+@dataclass(frozen=True, repr=False)
+class SplitTables:
+    """What outside code trains on, and what it is asked."""
+
+    train: dict[str, pd.DataFrame]  # a data folder's tables; `concepts` is the whole catalogue
+    later: dict[str, pd.DataFrame]  # for `replay`: rows that are history, but not for training
+    queries: pd.DataFrame  # query_id, user_id and, where there is a clock, before
+    candidates: pd.DataFrame  # query_id, user_id, concept_id: positives and negatives, unmarked
+    positives: pd.DataFrame  # query_id, user_id, concept_id
+    negatives: pd.DataFrame  # query_id, user_id, concept_id, positive_id
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Write what `ackrec split` writes. Ids stay exactly as they are."""
+        train = dict(self.train)
+        vectors = train.pop("concept_vectors", None)
+        asked = ("queries", "candidates", "positives", "negatives")
+        with whole_folder(Path(folder), "split") as draft:
+            write_tables(train, draft / "train", vectors)
+            if self.later:
+                write_tables(self.later, draft / "later")
+            write_tables({name: getattr(self, name) for name in asked}, draft)
+
+
+def split(
+    data: Data,
+    split: str = "last",
+    cutoff: Cutoff = None,
+    trust_undated: bool = False,
+    activity: Activity | None = None,
+    dates: DateOrder | None = None,
+) -> SplitTables:
+    """The training tables, queries and negatives that `evaluate` uses with the same options."""
+    protocol = Protocol(data, split, cutoff, trust_undated, activity, dates)
+    queries, negatives = protocol.queries, protocol.exam.negatives
+    asked = pd.DataFrame(
+        {"query_id": protocol.query_ids, "user_id": protocol.ids["learner"][queries.learner]}
+    )
+    # With `last` the time of the held-out step is itself a fact about the future.
+    if protocol.split.cutoff is not None:
+        asked["before"] = queries.before.astype("datetime64[us]")
+    query, concept = row_of(queries.positives), queries.positives.indices
+    positive, draw = np.nonzero(negatives >= 0)
+    candidates = sampled_candidates(protocol)
+    return SplitTables(
+        training_tables(protocol),
+        _later_tables(protocol) if split == "replay" else {},
+        asked,
+        protocol.named(row_of(candidates), candidates.indices),
+        protocol.named(query, concept),
+        protocol.named(query[positive], negatives[positive, draw]).assign(
+            positive_id=protocol.ids["concept"].array.take(concept[positive])
+        ),
+    )
+
+
+def sampled_candidates(protocol: Protocol) -> sparse.csr_array:
+    """(queries, concepts): one for each positive and each of its negatives."""
+    positives, negatives = protocol.queries.positives, protocol.exam.negatives
+    positive, draw = np.nonzero(negatives >= 0)
+    cells = row_of(positives)[positive], negatives[positive, draw]
+    drawn = sparse.csr_array((np.ones(len(draw), np.float32), cells), shape=positives.shape)
+    return binary(positives + drawn)
+
+
+def training_tables(protocol: Protocol) -> dict[str, pd.DataFrame]:
+    """Copies of the training tables, with ids as text."""
+    dataset = protocol.train.dataset
+    tables = _plain(dataset)
+    catalogue = pd.DataFrame({"concept_id": dataset.ids["concept"]})
+    described = [
+        column for column in TABLES["concepts"].optional if column in tables.get("concepts", ())
+    ]
+    tables["concepts"] = catalogue.assign(
+        **{column: pd.array(dataset.texts("concept", column), "str") for column in described}
+    )
+    if dataset.concept_vectors is not None:
+        tables["concept_vectors"] = dataset.concept_vectors.copy()
+    return tables
+
+
+def _later_tables(protocol: Protocol) -> dict[str, pd.DataFrame]:
+    """Rows from the cutoff up to each learner's last query."""
+    whole, queries = protocol.whole, protocol.queries
+    dataset, start = whole.dataset, np.datetime64(protocol.split.cutoff, "us").astype(np.int64)
+    end = np.full(whole.learners, start)
+    np.maximum.at(end, queries.learner, queries.before)
+    rows = {
+        name: (dataset.times(name) >= start)
+        & (dataset.times(name) < end[dataset.indices(name, "user_id")])
+        for name in (*ACTIVITY_TABLES, "enrollments")
+        if dataset.has(name) and whole.shares_clock(name)
+    }
+    return _plain(dataset.keep(rows).without(*dataset.tables.keys() - rows.keys()))
+
+
+def _plain(dataset: Dataset) -> dict[str, pd.DataFrame]:
+    """The tables that have rows. A data folder may hold no empty one."""
+    return {
+        name: frame.astype(dict.fromkeys(TABLES[name].ids, "str"))
+        for name, frame in dataset.tables.items()
+        if len(frame)
+    }

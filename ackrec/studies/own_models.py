@@ -1,0 +1,118 @@
+"""A researcher's Python object as a model. It speaks in ids, and never sees a held-out row."""
+
+import inspect
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ackrec.recommending.scoring import Score
+from ackrec.studies.attempts import Attempt, sit_exam
+from ackrec.studies.outside import training_tables
+from ackrec.studies.protocol import Protocol
+from ackrec.training.run import Run
+from data_pipeline.histories import Histories
+from data_pipeline.messages import InputError, first_few
+from data_pipeline.network import Network
+from data_pipeline.relations import row_of
+from data_pipeline.timeline import offsets_of
+
+
+class OwnModel(typing.Protocol):
+    def fit(self, tables: dict[str, pd.DataFrame]) -> object:
+        """Learn from the training tables. If it takes a `seed` too, it runs once per seed."""
+
+    def score(self, user_id: str, history: pd.DataFrame) -> pd.Series | Mapping[str, float]:
+        """Scores by concept_id, higher being better. A concept left out is not recommended.
+
+        `history` has a row per concept of each view or click, oldest first: video_id, concept_id,
+        and timestamp or order.
+        """
+
+
+def check_own(model: object, name: str) -> None:
+    if isinstance(model, type):
+        raise InputError(f"{model.__name__} is a class. Give an instance: {model.__name__}().")
+    if not all(callable(getattr(model, method, None)) for method in ("fit", "score")):
+        raise InputError(
+            f"The model {name} needs the methods fit(tables) and score(user_id, history)."
+        )
+
+
+def attempt_own(protocol: Protocol, model: OwnModel, name: str, runs: list[Run]) -> list[Attempt]:
+    """Fit and examine the object: once per run if it takes a seed, else once."""
+
+    def attempt(seeding: dict[str, int]) -> Attempt:
+        def fit() -> Score:
+            model.fit(training_tables(protocol), **seeding)
+            return lambda histories: _scores(protocol.train, model, name, histories)
+
+        return sit_exam(protocol, fit, seeding.get("seed"))[0]
+
+    if "seed" in inspect.signature(model.fit).parameters:
+        return [attempt({"seed": run.seed}) for run in runs]
+    return [attempt({})]
+
+
+def _scores(network: Network, model: OwnModel, name: str, histories: Histories) -> np.ndarray:
+    """One query at a time: a batch would show a learner's later history beside their earlier."""
+    catalogue = network.dataset.ids["concept"]
+    # Float64, since rounding would make ties that the model did not.
+    scores = np.full((len(histories), len(catalogue)), -np.inf)
+    users = network.dataset.ids["learner"][histories.learner]
+    keys, concepts = None, np.zeros(0, int)
+    for row, user, history in zip(scores, users, _frames(network, histories), strict=True):
+        place = f"The model {name}, for the learner {user},"
+        given = _as_series(model.score(user, history), place)
+        if keys is None or not given.index.equals(keys):
+            keys, concepts = given.index, catalogue.get_indexer(given.index.astype("str"))
+            if (concepts < 0).any():
+                strangers = first_few(keys[concepts < 0])
+                raise InputError(f"{place} scored {strangers}. Key the scores by concept_id.")
+            if len(np.unique(concepts)) < len(concepts):
+                raise InputError(f"{place} scored a concept twice. Give each one score.")
+        row[concepts] = given.to_numpy()
+        if np.isnan(row.max()):
+            raise InputError(
+                f"{place} gave a NaN score, which has no rank. Leave that concept out."
+            )
+    return scores
+
+
+def _as_series(given: Any, place: str) -> pd.Series:
+    if not isinstance(given, pd.Series | Mapping):
+        raise InputError(
+            f"{place} returned a {type(given).__name__}. Return a Series or a dict of scores, "
+            "keyed by concept_id."
+        )
+    try:
+        return pd.Series(given if isinstance(given, pd.Series) else dict(given), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place} gave a score that is not a number: {error}.") from error
+
+
+def _frames(network: Network, histories: Histories) -> Iterator[pd.DataFrame]:
+    activity, ids = histories.activity, network.dataset.ids
+    met = network.carries[activity.item]
+    # A video that carries no concept keeps a row, with no concept_id.
+    rows = np.maximum(np.diff(met.indptr), 1)
+    starts = offsets_of(rows)
+    concept = np.full(starts[-1], -1)
+    concept[(starts - met.indptr)[row_of(met)] + np.arange(met.nnz)] = met.indices
+    item, time = np.repeat(activity.item, rows), np.repeat(activity.time, rows)
+    video = np.where(item < network.videos, item, -1)
+    frame = pd.DataFrame(
+        {
+            "video_id": ids["video"].array.take(video, allow_fill=True),
+            "concept_id": ids["concept"].array.take(concept, allow_fill=True),
+        }
+    )
+    if network.clock == "timestamp":
+        frame["timestamp"] = time.astype("datetime64[us]")
+    else:
+        frame["order"] = time
+    bounds = starts[activity.offsets]
+    for query in range(len(histories)):
+        yield frame.iloc[bounds[query] : bounds[query + 1]].reset_index(drop=True)

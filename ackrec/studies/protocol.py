@@ -1,0 +1,118 @@
+"""One split of one platform's data, shared by everything that a study compares."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ackrec.metrics.ranks import SAMPLED_NEGATIVES
+from ackrec.recommending.fitting import Task
+from ackrec.recommending.scoring import Exam, block_size
+from data_pipeline.dataset import Data
+from data_pipeline.messages import counted, log, unknown
+from data_pipeline.network import Activity, build_network
+from data_pipeline.schema import DateOrder
+from data_pipeline.splits import HORIZONS, Cutoff, split_network
+
+# The negatives belong to the split, not to a run, so that separate runs sit the same exam.
+_NEGATIVES_SEED = 0
+
+
+class Protocol:
+    """The data, where it is cut, and the exam that follows from that."""
+
+    def __init__(
+        self,
+        data: Data,
+        split: str = "last",
+        cutoff: Cutoff = None,
+        trust_undated: bool = False,
+        activity: Activity | None = None,
+        dates: DateOrder | None = None,
+    ) -> None:
+        if split not in HORIZONS:
+            raise unknown("split", split, HORIZONS)
+        self.whole = build_network(data, activity, dates)
+        self.split = split_network(self.whole, split, cutoff, trust_undated)
+        self.train, self.queries = self.split.train, self.split.queries
+        self.ids = self.whole.dataset.ids
+        self.task = Task(self.train, split, trust_undated)
+        self.folder = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
+        # The command-line options that make this split again.
+        self.options = ["--split", split, *(["--trust-undated"] if trust_undated else [])]
+        at = None if self.split.cutoff is None else self.split.cutoff.isoformat()
+        for option, value in (("--cutoff", at), ("--activity", activity), ("--dates", dates)):
+            self.options += [option, value] if value else []
+        for table in self.split.left_out:
+            log.warning(
+                f"Leaving out {table}, which has no time to cut at. --trust-undated keeps it."
+            )
+
+    @cached_property
+    def exam(self) -> Exam:
+        exam = Exam(self.train, self.queries, _NEGATIVES_SEED)
+        if shortfall := negatives_shortfall(exam):
+            log.warning(shortfall)
+        return exam
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.whole.dataset.fingerprint()
+
+    @cached_property
+    def query_ids(self) -> pd.Index:
+        """Ids such as `last-3fa2-17`, which no other split shares, so scores cannot be mixed up."""
+        positives = self.queries.positives
+        held = np.concatenate([self.queries.learner, positives.indptr, positives.indices])
+        tag = hashlib.sha256(held.astype("<i8").tobytes()).hexdigest()[:4]
+        return f"{self.split.kind}-{tag}-" + pd.RangeIndex(1, len(self.queries) + 1).astype("str")
+
+    @cached_property
+    def history_lengths(self) -> np.ndarray:
+        """How many concepts each query's history has met."""
+        blocks = self.queries.blocks(block_size(self.train))
+        return np.concatenate([np.diff(self.train.met(block).indptr) for _, block in blocks])
+
+    def named(self, query: np.ndarray, concept: np.ndarray) -> pd.DataFrame:
+        """query_id, user_id and concept_id, for some (query, concept) cells."""
+        columns = {
+            "query_id": (query, self.query_ids),
+            "user_id": (self.queries.learner[query], self.ids["learner"]),
+            "concept_id": (concept, self.ids["concept"]),
+        }
+        return pd.DataFrame({name: ids.array.take(at) for name, (at, ids) in columns.items()})
+
+
+def negatives_shortfall(exam: Exam) -> str:
+    """A sentence on the positives that have too few negatives; empty if there are none."""
+    counts = np.count_nonzero(exam.negatives >= 0, axis=1)
+    short = int(np.count_nonzero(counts < SAMPLED_NEGATIVES))
+    if not short:
+        return ""
+    return (
+        f"Fewer than {SAMPLED_NEGATIVES} negatives exist for {counted(short, 'positive')} "
+        f"(as few as {counts.min()}), so all that exist are used."
+    )
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Say each message once, though every model of a study may have it to say."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        is_first = message not in said
+        said.add(message)
+        return is_first
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

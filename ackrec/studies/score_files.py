@@ -1,0 +1,127 @@
+"""Scores that outside code wrote for the queries of `ackrec split`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ackrec.recommending.scoring import block_size
+from ackrec.studies.attempts import Attempt, sit_exam
+from ackrec.studies.outside import sampled_candidates
+from ackrec.studies.protocol import Protocol
+from data_pipeline import reading
+from data_pipeline.histories import Histories
+from data_pipeline.messages import InputError
+from data_pipeline.relations import row_of
+
+Scores: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+_COLUMNS = ("query_id", "user_id", "concept_id", "score")
+_SAME_SPLIT = "Give evaluate the same data, --split and --cutoff that `ackrec split` had."
+# A file that holds this share of the sample, and nothing else, was made from the sample.
+_MOST_OF_THE_SAMPLE = 0.5
+
+
+class ScoreFile:
+    """Checked on the way in. A pair with no score is not recommended, and so a miss."""
+
+    def __init__(self, protocol: Protocol, name: str, source: Scores) -> None:
+        is_frame = isinstance(source, pd.DataFrame)
+        if not is_frame and not Path(source).is_file():
+            raise InputError(f"{source} is not a file. Give the scores of {name} as NAME=FILE.")
+        self.protocol, self.place = protocol, "FILE" if is_frame else str(source)
+        cells = reading.read_cells(source, _COLUMNS)
+        if is_frame:
+            cells = replace(cells, place=f"The scores of {name}")
+        query, concept, self._scores = _checked(protocol, cells)
+        # Cells hold row numbers from 1, since a sparse matrix would lose a score of zero.
+        numbered = np.arange(1, len(query) + 1), (query, concept)
+        self._rows = sparse.csr_array(numbered, shape=protocol.queries.positives.shape)
+
+        unmet = self._unmet()
+        rankable = protocol.train.concepts - protocol.history_lengths
+        sample = sampled_candidates(protocol)
+        is_whole = unmet.nnz == rankable.sum()
+        is_inside = unmet.multiply(sample).nnz == unmet.nnz
+        self._is_sample = (
+            not is_whole and is_inside and unmet.nnz > _MOST_OF_THE_SAMPLE * sample.nnz
+        )
+        self.notes = []
+        if self._is_sample:
+            self.notes.append(
+                f"{name} scores only the sampled candidates, so it has no full figures."
+            )
+        elif not is_whole:
+            self.notes.append(
+                f"{name} scores {unmet.nnz / rankable.sum():.1%} of the concepts that it could "
+                "recommend. A positive with no score is a miss, also among sampled negatives."
+            )
+        if silent := np.count_nonzero(np.diff(unmet.indptr) == 0):
+            self.notes.append(
+                f"{name} has no list for {silent:,} of the queries, which are misses."
+            )
+
+    def attempt(self) -> Attempt:
+        done = 0
+
+        def score(histories: Histories) -> np.ndarray:
+            # The exam asks its queries in order.
+            nonlocal done
+            rows = self._rows[done : done + len(histories)]
+            done += len(histories)
+            scores = np.full(rows.shape, -np.inf)
+            scores[row_of(rows), rows.indices] = self._scores[rows.data - 1]
+            return scores
+
+        attempt = sit_exam(self.protocol, lambda: score, None)[0]
+        if self._is_sample:
+            attempt = replace(attempt, ranks=attempt.ranks.assign(full_rank=np.nan), listings=[])
+        return replace(attempt, fit_seconds=np.nan, score_seconds=np.nan, peak_bytes=np.nan)
+
+    def _unmet(self) -> sparse.csr_array:
+        """The scored cells, less those of concepts that the history has met."""
+        network = self.protocol.train
+        blocks = self.protocol.queries.blocks(block_size(network))
+        met = sparse.vstack([network.met(histories) for _, histories in blocks], "csr")
+        return self._rows.astype(bool) > met.astype(bool)
+
+
+def _checked(protocol: Protocol, cells: reading.Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Query, concept and score, for each row that answers a query."""
+    key = "user_id" if cells.find("user_id") and not cells.find("query_id") else "query_id"
+    asker, concept_id, score = cells.require(
+        key,
+        "concept_id",
+        "score",
+        remedy="Scores need query_id (or user_id), concept_id and score.",
+    )
+
+    def indices(column: str, known: pd.Index, problem: str) -> np.ndarray:
+        codes, distinct = pd.factorize(reading.ids(cells, column))
+        found = known.get_indexer(distinct)[codes]
+        cells.refuse(found < 0, column, problem)
+        return found
+
+    if key == "query_id":
+        query = indices(asker, protocol.query_ids, f"is not a query of this split. {_SAME_SPLIT}")
+    elif protocol.split.kind == "replay":
+        raise InputError(
+            f"{cells.place} has no column query_id, and with --split replay a learner has many "
+            "queries. Add it from queries.csv."
+        )
+    else:
+        learner = indices(asker, protocol.ids["learner"], f"is not in the data. {_SAME_SPLIT}")
+        query = pd.Index(protocol.queries.learner).get_indexer(learner)
+    concept = indices(concept_id, protocol.ids["concept"], "is not in the catalogue. Remove it.")
+    scores, _ = reading.try_numbers(cells, score)
+    cells.refuse(~np.isfinite(scores), score, "is not a finite number. Correct or remove the row.")
+    asked = query >= 0
+    repeats = asked & pd.Index(query * protocol.train.concepts + concept).duplicated()
+    cells.refuse(repeats, concept_id, f"has a second score for one {key}. Keep one.")
+    if not asked.any():
+        raise InputError(f"{cells.place} has no row that answers a query. {_SAME_SPLIT}")
+    return query[asked], concept[asked], scores[asked]
