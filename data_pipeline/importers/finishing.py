@@ -6,7 +6,7 @@ import duckdb
 
 from data_pipeline.importers.intake import Intake
 from data_pipeline.messages import log
-from data_pipeline.schema import TABLES, Table
+from data_pipeline.schema import KIND_OF_COLUMN, TABLES, Table
 
 ACTIVITY = ("views", "clicks", "answers")
 
@@ -40,16 +40,17 @@ def drop_quiet_learners(intake: Intake) -> None:
             intake.tally.skip("learner has fewer than --min-events", gone)
 
 
-def keep_only(intake: Intake, columns: tuple[str, ...], named_in: tuple[str, ...]) -> None:
-    """Drop the rows whose ids in `columns` occur in none of the tables `named_in`."""
+def keep_only(intake: Intake, column: str, named_in: tuple[str, ...]) -> None:
+    """Drop the rows that name a thing which none of the tables `named_in` has in `column`."""
     intake.db.execute(
         f"CREATE OR REPLACE TABLE kept AS SELECT DISTINCT id "
-        f"FROM ({_named(intake, columns[0], named_in)})"
+        f"FROM ({_named(intake, column, named_in)})"
     )
-    for column in columns:
-        for name in _held(intake, column):
-            if name not in named_in:
-                intake.db.execute(f"DELETE FROM {name} WHERE {column} NOT IN (FROM kept)")
+    for table in TABLES.values():
+        for other in table.ids:
+            is_alike = KIND_OF_COLUMN[other] == KIND_OF_COLUMN[column]
+            if is_alike and table.name not in named_in and intake.has(table.name):
+                intake.db.execute(f"DELETE FROM {table.name} WHERE {other} NOT IN (FROM kept)")
 
 
 def write_files(intake: Intake, draft: Path, leave_out: set[str]) -> None:

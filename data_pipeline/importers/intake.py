@@ -1,14 +1,12 @@
 """An import under way: its source, and the tables so far in a database that spills to disk."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -38,13 +36,12 @@ class Intake:
 
     def __post_init__(self) -> None:
         self.db = database()
+        self._tables: set[str] = set()
         self.db.execute("SET temp_directory = ?", [str(self.scratch / "spill")])
         self.db.execute(f"SET threads = {THREADS}; SET memory_limit = '{400 + 150 * THREADS}MB'")
 
-    def add(self, table: str, rows: pa.Table | pd.DataFrame) -> None:
-        """Add the selected rows to a table. A course_id that is not its own serves `--course`."""
-        if isinstance(rows, pd.DataFrame):
-            rows = pa.Table.from_pandas(rows, preserve_index=False)
+    def add(self, table: str, rows: pa.Table) -> pa.Table:
+        """Add the selected rows to a table, and return them. Any course_id serves `--course`."""
         for column in TABLES[table].ids:
             usable = usable_ids(rows[column])
             if not usable.all():
@@ -52,6 +49,7 @@ class Intake:
                 rows = rows.filter(usable)
         rows = self.selection.apply(rows, self.tally)
         self.store(table, rows.select([c for c in TABLES[table].columns if c in rows.column_names]))
+        return rows
 
     def store(self, name: str, rows: pa.Table) -> None:
         """Append rows, as they are, to any table of the database."""
@@ -61,7 +59,9 @@ class Intake:
         self.db.unregister("incoming")
 
     def has(self, name: str) -> bool:
-        return bool(self.value("SELECT count(*) FROM duckdb_tables WHERE table_name = ?", name))
+        if name not in self._tables:
+            self._tables = {name for (name,) in self.db.execute("SHOW TABLES").fetchall()}
+        return name in self._tables
 
     def size(self, name: str) -> int:
         return self.value(f"SELECT count(*) FROM {name}") if self.has(name) else 0
@@ -73,23 +73,32 @@ class Intake:
         """The first value of a statement's result; for DELETE, the number of rows."""
         return self.db.execute(sql, list(parameters)).fetchall()[0][0]
 
-    def query(self, sql: str, **tables: pa.Table | pd.DataFrame) -> pa.Table:
-        """Run SQL over the stored tables and the given ones."""
-        return query(self.db, sql, **tables)
+    def query(self, sql: str, **tables: pa.Table) -> pa.Table:
+        """Run SQL over the stored tables and the given ones. Any thread may."""
+        with self.db.cursor() as cursor:
+            for name, rows in tables.items():
+                cursor.register(name, rows)
+            return cursor.sql(sql).to_arrow_table()
 
-    def table_batches(self, path: Path, *columns: str, remedy: str) -> Iterator[reading.Cells]:
-        """A source table's cells, with `columns` under exactly those names."""
+    def table_batches(
+        self, path: Path, *columns: str, optional: Sequence[str] = ()
+    ) -> Iterator[reading.Cells]:
+        """A source table's columns under exactly these names; an absent optional one is empty."""
         for cells in reading.stream_cells(path, columns):
             self.tally.read[f"rows of {path.name}"] += len(cells)
-            yield cells.renamed(
-                dict(zip(columns, cells.require(*columns, remedy=remedy), strict=True))
-            )
+            names = cells.require(*columns, remedy="Check the format and the path.")
+            batch = cells.renamed(dict(zip(columns, names, strict=True)))
+            for wanted in optional:
+                name = cells.find(wanted)
+                batch.columns[wanted] = cells.text(name) if name else pa.repeat("", len(cells))
+            yield batch
 
-    def skip_rows(self, cells: reading.Cells, marked: Any, reason: str) -> reading.Cells:
+    def skip_rows(self, cells: reading.Cells, marked: np.ndarray, reason: str) -> reading.Cells:
         """Count the marked rows as skipped, and return the rest."""
-        marked = np.asarray(marked)
-        self.tally.skip(reason, int(marked.sum()))
-        return cells.keep(~marked) if marked.any() else cells
+        if not marked.any():
+            return cells
+        self.tally.skip(reason, int(marked.sum()), Path(cells.place).name, cells.lines[marked])
+        return cells.keep(~marked)
 
     def in_utc(self, rows: pa.Table) -> pa.Table:
         """Rows whose timestamps are the local time of `--timezone`, in UTC."""
@@ -100,14 +109,6 @@ class Intake:
         )
         rest = rows.drop_columns("timestamp")
         return rest.append_column("timestamp", local.cast(pa.timestamp("us")))
-
-
-def query(db: duckdb.DuckDBPyConnection, sql: str, **tables: pa.Table | pd.DataFrame) -> pa.Table:
-    """Run SQL on a cursor of its own, so that any thread may."""
-    with db.cursor() as cursor:
-        for name, rows in tables.items():
-            cursor.register(name, rows)
-        return cursor.sql(sql).to_arrow_table()
 
 
 def usable_ids(column: pa.ChunkedArray) -> np.ndarray:

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from data_pipeline.importers.finishing import copy
 from data_pipeline.importers.intake import BAD_ID, Intake, usable_ids
-from data_pipeline.messages import InputError, counted, log
+from data_pipeline.messages import InputError, counted
 
 FOLDER = ".ackrec-journal"
+REPEATED = "repeats an event already read"
 
 _EVENTS = """CREATE TABLE IF NOT EXISTS events (
     kind VARCHAR,  -- view, answer, enrolment, unenrolment or void
@@ -57,7 +58,7 @@ def update(intake: Intake, draft: Path, append: bool) -> None:
         f"CREATE OR REPLACE TABLE events AS SELECT {_IDENTITY}, max(sequence) AS sequence, "
         "max(name) AS name, max(course_name) AS course_name FROM events GROUP BY ALL"
     )
-    intake.tally.skip("repeats an event already read", before - intake.size("events"))
+    intake.tally.skip(REPEATED, before - intake.size("events"))
     (draft / FOLDER).mkdir()
     if append:
         (draft / FOLDER / "appended").touch()
@@ -122,8 +123,12 @@ def _recall(intake: Intake, earlier: Path) -> None:
             list(intake.selection.excluded),
         )
         intake.tally.skip("learner is in --exclude-users", erased)
-    elif any((intake.out / f"{name}.csv").exists() for name in ("views", "answers")):
-        log.info(f"{intake.out} has no {FOLDER}, so this is its first log.")
+    if (earlier / "outline.parquet").exists():  # a new export replaces its course's old one
+        intake.value(
+            "INSERT INTO outline BY NAME FROM read_parquet(?) "
+            "WHERE course_id NOT IN (SELECT course_id FROM outline)",
+            str(earlier / "outline.parquet"),
+        )
 
 
 def _refuse_to_forget(intake: Intake, events: Path) -> None:

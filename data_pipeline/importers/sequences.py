@@ -66,7 +66,8 @@ def _add_answers(intake: Intake, students: list[str | None], blocks: list[Block]
 
 def _answer_starts(block: Block) -> Iterator[int]:
     """An answer to a question with several skills fills one position per skill."""
-    last, seen = None, set()
+    last: list[str] = []
+    seen: set[str] = set()
     for at, (*answer, skill) in enumerate(
         zip(block.questions, block.answers, block.skills, strict=True)
     ):

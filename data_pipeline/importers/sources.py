@@ -15,6 +15,7 @@ from data_pipeline.reading.text_files import opened
 from data_pipeline.schema import TABLE_SUFFIXES
 
 TABLE_NAMES = "(" + "|".join(map(re.escape, (*TABLE_SUFFIXES, ".txt", ".txt.gz"))) + ")$"
+LOG_NAMES = r"\.(log|jsonl?|ndjson)\b|\.gz$"
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _SIGNS = {
     "openedx": rb'"event_(type|source)"',
@@ -84,7 +85,7 @@ def find(intake: Intake, *names: str, suffixes: str = TABLE_NAMES) -> Path | Non
 def wrong_source(
     intake: Intake, fault: str, remedy: str = "Check the format and the path."
 ) -> InputError:
-    """The error for a source that cannot be used, with the format that it seems to have."""
+    """The error for a source that cannot be used."""
     named = ", ".join(map(str, intake.sources[:3]))
     return InputError(f"{named} {fault}. {remedy}")
 

@@ -1,0 +1,170 @@
+"""Large files of JSON records, parsed a block at a time on several threads."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline import reading
+from data_pipeline.importers.intake import THREADS, Intake
+from data_pipeline.memory import require_memory
+from data_pipeline.messages import InputError, log
+from data_pipeline.reading.text_files import byte_blocks, opened, split_lines
+
+BROKEN = "line is not valid JSON"
+FOREIGN = "line is not a record of this format"
+# An array, an object that is spread over lines, or a page of xAPI statements.
+_DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*\n|\{\s*"(statements|more)"\s*:)')
+_NEXT = re.compile(r"\S|$")
+
+
+@dataclass(frozen=True)
+class Records:
+    """How to get rows from one kind of record."""
+
+    what: str  # for messages, such as "Open edX events"
+    fields: Mapping[str, object]  # the keys to read with their types, as in `json_transform`
+    sign: str  # SQL that is true of any record of this kind
+    # SQL over the table `records`, which also has `line`. A `timestamp` in text is parsed, and a
+    # row with a reason in `skip` is counted and dropped; its line is shown unless the reason
+    # starts with "another", as those for ordinary records of no use do.
+    rows: str
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    rows: pa.Table
+    lines: int
+    records: int
+    skipped: dict[str, np.ndarray]  # reason: lines, counted within the block
+
+
+def read_records(intake: Intake, paths: Iterable[Path], records: Records) -> Iterator[pa.Table]:
+    """The rows of the files, in order. A source that is mostly unreadable is refused."""
+    total = bad = 0
+    first_bad = ""
+    for path in paths:
+        lines_before = 0
+        for parsed in _in_parallel(intake, path, records):
+            intake.tally.read[f"lines of {records.what}"] += parsed.records
+            total += parsed.records
+            for reason, lines in parsed.skipped.items():
+                is_fault = not reason.startswith("another")
+                places = lines + lines_before if is_fault else ()
+                intake.tally.skip(reason, len(lines), path.name, places)
+                if reason in (BROKEN, FOREIGN) and len(lines):
+                    bad += len(lines)
+                    first_bad = first_bad or f"{path}, line {lines[0] + lines_before}: the {reason}"
+            lines_before += parsed.lines
+            if bad == total > 1_000:
+                raise _unreadable(first_bad, bad, total, records)
+            yield parsed.rows
+    if bad > total / 2:
+        raise _unreadable(first_bad, bad, total, records)
+
+
+def _in_parallel(intake: Intake, path: Path, records: Records) -> Iterator[_Parsed]:
+    with ThreadPoolExecutor(THREADS) as pool:
+        waiting: deque[Future[_Parsed]] = deque()
+        for block in _blocks(path):
+            waiting.append(pool.submit(_parse, intake, path, records, block))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _parse(intake: Intake, path: Path, records: Records, block: bytes) -> _Parsed:
+    lines = _as_text(split_lines(block))
+    numbers = np.arange(1, len(lines) + 1)
+    given = pa.table({"line": numbers, "json": lines})
+    if not pc.all(pc.starts_with(lines, "{")).as_py():
+        # Loggers put a time and a level before the record; blank and comment lines are no fault.
+        bare = pc.replace_substring_regex(lines, r"^[^{]+", "", max_replacements=1)
+        given = given.set_column(1, "json", bare)
+        given = given.filter(pc.invert(pc.match_substring_regex(lines, "^\ufeff?\\s*(#|$)")))
+    parsed = intake.query(
+        f"SELECT *, coalesce({records.sign}, false) AS known FROM ("
+        "SELECT line, record IS NULL AS broken, unnest(record) FROM ("
+        f"SELECT line, try(json_transform(json, '{json.dumps(records.fields)}')) AS record "
+        "FROM given))",
+        given=given,
+    )
+    line, broken, known = (np.asarray(parsed[name]) for name in ("line", "broken", "known"))
+    skipped = {BROKEN: line[broken], FOREIGN: line[~broken & ~known]}
+    rows = intake.query(
+        f"WITH records AS NOT MATERIALIZED (FROM parsed WHERE known) {records.rows}", parsed=parsed
+    )
+    if "skip" in rows.column_names:
+        for reason in pc.unique(rows["skip"]).drop_null().to_pylist():
+            skipped[reason] = np.asarray(rows["line"].filter(pc.equal(rows["skip"], reason)))
+        rows = rows.filter(pc.is_null(rows["skip"]))
+    if "timestamp" in rows.column_names and pa.types.is_string(rows["timestamp"].type):
+        rows = _with_times(intake, path, rows)
+        if "skip" in rows.column_names:
+            skipped["time is missing or unreadable"] = np.asarray(
+                rows["line"].filter(pc.is_null(rows["timestamp"]))
+            )
+            rows = rows.filter(pc.is_valid(rows["timestamp"]))
+    rows = rows.select([name for name in rows.column_names if name not in ("line", "skip")])
+    return _Parsed(rows, len(lines), len(given), skipped)
+
+
+def _with_times(intake: Intake, path: Path, rows: pa.Table) -> pa.Table:
+    column = {"time": rows["timestamp"].fill_null("")}
+    cells = reading.Cells(str(path), ("time",), column, lambda: np.full(len(rows), "?"))
+    times = pa.array(reading.try_times(cells, "time", intake.dates), from_pandas=True)
+    return rows.drop_columns("timestamp").append_column("timestamp", times)
+
+
+def _as_text(lines: pa.Array) -> pa.Array:
+    try:
+        return lines.cast(pa.string())
+    except pa.ArrowInvalid:  # stray bytes, most often in a field that is not read
+        return pa.array([line.decode(errors="replace") for line in lines.to_pylist()])
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with opened(path) as file:
+        head = file.read(1_000)
+    if _DOCUMENT.match(head.decode("ascii", errors="ignore").replace("\0", "")):
+        return _document_blocks(path)
+    return byte_blocks(path)
+
+
+def _document_blocks(path: Path) -> Iterator[bytes]:
+    """JSON documents as one record a line. They are held whole, unlike JSON Lines."""
+    require_memory(8 * path.stat().st_size, f"Reading {path}", "Export it as JSON Lines.")
+    with opened(path) as file:
+        data = file.read()
+    found, at = [], 0
+    try:
+        text = data.decode(json.detect_encoding(data)).strip()
+        while at < len(text):
+            document, at = json.JSONDecoder().raw_decode(text, at)
+            at = next(_NEXT.finditer(text, at)).start()
+            if isinstance(document, dict) and isinstance(document.get("statements"), list):
+                if document.get("more"):
+                    log.warning(f'{path} has a link to "more" statements. Import every page.')
+                document = document["statements"]
+            found += document if isinstance(document, list) else [document]
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is cut short or is not JSON ({error}). Export it again."
+        ) from error
+    for start in range(0, len(found), 10_000):
+        yield "\n".join(map(json.dumps, found[start : start + 10_000])).encode()
+
+
+def _unreadable(first_bad: str, bad: int, total: int, records: Records) -> InputError:
+    return InputError(
+        f"{first_bad}. {bad:,} of the {total:,} lines read are not {records.what}, so the source "
+        "is damaged, not in UTF-8, or of another format. Check the format and the path."
+    )

@@ -1,0 +1,142 @@
+"""MOOCCubeX (Yu et al., CIKM 2021)."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline.importers import xuetangx
+from data_pipeline.importers.intake import Intake
+from data_pipeline.importers.json_logs import Records
+from data_pipeline.importers.sources import wrong_source
+from data_pipeline.importers.xuetangx import TEXT, add_named, add_pairs, locate, pairs, records
+
+_PROBLEM_ID = "if({0} ^@ 'Pm_', {0}, 'Pm_' || {0})"
+_RESOURCES = Records(
+    "course outlines",
+    {"id": TEXT, "resource": [{"resource_id": TEXT, "titles": [TEXT]}]},
+    sign="id IS NOT NULL",
+    rows="""SELECT course_id, position, r.resource_id,
+            list_filter(r.titles, lambda t: t <> '')[-1] AS name
+        FROM (
+            SELECT id AS course_id, unnest(resource) AS r,
+                generate_subscripts(resource, 1) AS position
+            FROM records
+        )""",
+)
+_PROBLEMS = Records(
+    "problems",
+    dict.fromkeys(("id", "problem_id", "exercise_id", "content"), TEXT),
+    sign="coalesce(id, problem_id) IS NOT NULL",
+    rows=f"SELECT {_PROBLEM_ID.format('coalesce(id, problem_id)')} AS question_id, "
+    "content AS text, exercise_id FROM records",
+)
+_VIEWS = Records(
+    "viewing histories",
+    {"user_id": TEXT, "seq": [{"video_id": TEXT, "segment": [{"local_start_time": "DOUBLE"}]}]},
+    sign="user_id IS NOT NULL AND seq IS NOT NULL",
+    rows="""SELECT user_id, video.video_id, try(make_timestamp((1e6 * list_min(
+            list_transform(video.segment, lambda part: part.local_start_time)
+        ))::BIGINT)) AS timestamp
+        FROM (SELECT user_id, unnest(seq) AS video FROM records)""",
+)
+_ANSWERS = Records(
+    "answers",
+    {"user_id": TEXT, "problem_id": TEXT, "is_correct": "TINYINT", "submit_time": TEXT},
+    sign="problem_id IS NOT NULL",
+    rows=f"""SELECT line, user_id, {_PROBLEM_ID.format("problem_id")} AS question_id,
+        is_correct AS correct, submit_time AS timestamp,
+        if(is_correct IN (0, 1), NULL, 'is_correct is not 0 or 1') AS skip FROM records""",
+)
+_PREREQUISITES = Records(
+    "prerequisite pairs",
+    {"c1": TEXT, "c2": TEXT, "ground_truth": "DOUBLE"},
+    sign="c1 IS NOT NULL",
+    rows="SELECT c1, c2 FROM records WHERE ground_truth = 1",
+)
+
+
+def read(intake: Intake) -> None:
+    if not locate(intake, "relations/user-video") and not locate(intake, "relations/user-problem"):
+        raise wrong_source(intake, "has neither user-video.json nor user-problem.json")
+    intake.db.execute(
+        "CREATE TABLE ccids (resource_id VARCHAR, ccid VARCHAR);"
+        "CREATE TABLE resources (course_id VARCHAR, position BIGINT, resource_id VARCHAR, "
+        "name VARCHAR); CREATE TABLE exercises (resource_id VARCHAR, question_id VARCHAR)"
+    )
+    for rows in pairs(intake, "video_id-ccid", "resource_id", "ccid"):
+        intake.store("ccids", rows)
+    for rows in records(intake, "entities/course", _RESOURCES):
+        intake.store("resources", intake.selection.apply(rows, intake.tally))
+    _add_catalogue(intake)
+    _add_activity(intake)
+    _use_ccids(intake)
+    xuetangx.prune(intake)
+    _add_prerequisites(intake)
+
+
+def _add_catalogue(intake: Intake) -> None:
+    add_named(intake, "courses", {"course_id": "id", "name": "name", "description": "about"})
+    add_named(intake, "videos", {"video_id": "ccid", "name": "name"})
+    add_named(intake, "teachers", {"teacher_id": "id", "name": "name"})
+    add_named(intake, "concepts", {"concept_id": "id", "name": "name"})
+    for rows in records(intake, "entities/problem", _PROBLEMS):
+        intake.add("questions", rows)
+        links = {"resource_id": rows["exercise_id"], "question_id": rows["question_id"]}
+        intake.store("exercises", pa.table(links))
+    for rows in pairs(intake, "exercise-problem", "resource_id", "question_id"):
+        intake.store("exercises", rows)
+    add_pairs(intake, "video_concepts", "concept-video", "concept_id", "video_id")
+    add_pairs(intake, "question_concepts", "concept-problem", "concept_id", "question_id")
+    add_pairs(intake, "course_concepts", "concept-course", "concept_id", "course_id")
+    add_pairs(intake, "course_teachers", "course-teacher", "course_id", "teacher_id")
+
+
+def _add_activity(intake: Intake) -> None:
+    for rows in records(intake, "entities/user", xuetangx.ENROLLMENTS):
+        intake.add("enrollments", intake.in_utc(rows))
+    videos = "SELECT DISTINCT resource_id FROM resources"
+    questions = f"SELECT DISTINCT question_id FROM exercises WHERE resource_id IN ({videos})"
+    for table, name, kind, column, chosen in (
+        ("views", "user-video", _VIEWS, "video_id", videos),
+        ("answers", "user-problem", _ANSWERS, "question_id", questions),
+    ):
+        items = intake.query(chosen).column(0) if intake.selection.courses else None
+        for rows in records(intake, f"relations/{name}", kind):
+            if items is not None:
+                inside = rows.filter(pc.is_in(rows[column], items.combine_chunks()))
+                intake.tally.skip("outside --course", len(rows) - len(inside))
+                rows = inside
+            intake.add(table, rows if table == "views" else intake.in_utc(rows))
+
+
+def _use_ccids(intake: Intake) -> None:
+    """Each run of a course has its own id for a video; the ccid is the same in all of them."""
+    if intake.has("views"):
+        intake.db.execute(
+            "UPDATE views SET video_id = ccid FROM ccids WHERE video_id = resource_id"
+        )
+    videos = intake.query(
+        """SELECT course_id, coalesce(ccid, resource_id) AS video_id, name,
+            dense_rank() OVER (PARTITION BY course_id ORDER BY position) AS position
+        FROM resources LEFT JOIN ccids USING (resource_id)
+        WHERE resource_id ^@ 'V_' ORDER BY course_id, position"""
+    )
+    intake.add("course_videos", videos)
+    intake.add("videos", videos)
+
+
+def _add_prerequisites(intake: Intake) -> None:
+    """Pairs name their concepts by id or by name. A name may occur in several fields."""
+    if not intake.size("concepts"):
+        return
+    for subject in ("cs", "math", "psy"):
+        for rows in records(intake, f"prerequisites/{subject}", _PREREQUISITES):
+            sql = """
+                WITH known AS (SELECT concept_id, unnest([concept_id, name]) AS key FROM concepts)
+                SELECT a.concept_id AS prerequisite_id, b.concept_id
+                FROM given JOIN known a ON a.key = c1 JOIN known b ON b.key = c2
+                QUALIFY rank() OVER (
+                    PARTITION BY c1, c2
+                    ORDER BY split_part(a.concept_id, '_', -1) <> split_part(b.concept_id, '_', -1)
+                ) = 1
+                ORDER BY ALL"""
+            intake.add("prerequisites", intake.query(sql, given=rows))

@@ -1,0 +1,120 @@
+"""Moodle's log report, as downloaded from Reports > Logs."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline import reading
+from data_pipeline.importers import journal
+from data_pipeline.importers.intake import Intake
+from data_pipeline.importers.journal import derive
+from data_pipeline.importers.sources import source_files
+from data_pipeline.messages import InputError
+from data_pipeline.schema import DateOrder
+
+__all__ = ["derive", "read"]
+
+# Headers are translated, but the columns keep their distance from Description.
+_BEFORE_DESCRIPTION = {"Description": 0, "Event context": 3, "Time": 6, "Course": 7}
+_EVENTS = r"""
+    WITH found AS (
+        SELECT *,
+            regexp_extract(description, 'course with (?:the )?id ''(\d+)''', 1) AS named_course,
+            regexp_extract(
+                description,
+                '^The user with id ''(\d+)'' viewed the ''\w+'' activity with (?:the )?course '
+                'module id ''(\d+)''',
+                ['user_id', 'module']
+            ) AS seen,
+            -- The first id is whoever made the change; the second is the learner.
+            regexp_extract(
+                description,
+                '^The user with id ''-?\d+'' (un)?enrolled the user with id ''(\d+)''',
+                ['un', 'user_id']
+            ) AS change
+        FROM report
+    ), courses AS (
+        -- A module's row names no course id; other rows of the same course do.
+        SELECT course, min(named_course) AS id FROM found WHERE named_course <> ''
+        GROUP BY course HAVING count(DISTINCT named_course) = 1
+    ), titles AS (
+        SELECT named_course AS id, mode(regexp_replace(context, '^[^:]*: ', '')) AS course_name
+        FROM found WHERE description LIKE '% viewed the course with id %' GROUP BY 1
+    ), events AS (
+        SELECT row, timestamp,
+            CASE WHEN seen.module <> '' THEN 'view' ELSE change.un || 'enrolment' END AS kind,
+            seen.user_id || change.user_id AS user_id,
+            CASE kind WHEN 'view' THEN seen.module ELSE named_course END AS item_id,
+            CASE kind WHEN 'view' THEN courses.id ELSE named_course END AS course_id,
+            CASE kind WHEN 'view' THEN context END AS name
+        FROM found LEFT JOIN courses USING (course)
+        WHERE seen.user_id || change.user_id NOT IN ('', '0')
+    )
+    SELECT kind, user_id, item_id, course_id, timestamp, name, course_name,
+        row_number() OVER (PARTITION BY user_id, timestamp ORDER BY row) AS sequence,
+        -- Identical rows are separate events.
+        (row_number() OVER (PARTITION BY user_id, timestamp, kind, item_id ORDER BY row))::VARCHAR
+            AS event_id
+    FROM events LEFT JOIN titles ON titles.id = course_id
+"""
+
+
+def read(intake: Intake) -> None:
+    for path in source_files(intake, r"\.(csv|tsv|xlsx|ods)(\.gz)?$"):
+        cells = _columns(reading.read_cells(path, _BEFORE_DESCRIPTION), path)
+        intake.tally.read["rows of the log report"] += len(cells)
+        times = _times(intake, cells)
+        unreadable = np.isnat(times)
+        if unreadable.sum() > len(cells) / 2:
+            cells.refuse(
+                unreadable,
+                "Time",
+                "is not a date with a year and a time. Download the report again with your "
+                "language set to English.",
+            )
+        cells, times = intake.skip_rows(cells, unreadable, "time is unreadable"), times[~unreadable]
+        is_oldest_first = len(times) and times[0] < times[-1]
+        report = {
+            "row": np.arange(len(cells)) * (1 if is_oldest_first else -1),
+            "timestamp": times,
+            "description": cells.text("Description"),
+            "context": cells.text("Event context"),
+            "course": cells.text("Course") if "Course" in cells.columns else [""] * len(cells),
+        }
+        if len(cells):
+            events = intake.query(_EVENTS, report=pa.table(report))
+            intake.tally.skip("another kind of event", len(cells) - len(events))
+            journal.add(intake, intake.in_utc(events))
+
+
+def _columns(cells: reading.Cells, path: Path) -> reading.Cells:
+    names = list(cells.columns)
+    described = [
+        at
+        for at, name in enumerate(names)
+        if cells.find("Description") == name
+        or pc.any(pc.starts_with(cells.text(name), "The user with id '")).as_py()
+    ]
+    found = {
+        wanted: cells.find(wanted) or (names[at - back] if at >= back else None)
+        for at in described[:1]
+        for wanted, back in _BEFORE_DESCRIPTION.items()
+    }
+    if cells.find("Description") and not cells.find("Course") and cells.find("Time"):
+        found["Course"] = None
+    if not found or not found["Time"] or not found["Event context"]:
+        raise InputError(
+            f"{path} is not a Moodle log report: it lacks Time, Event context or Description. "
+            "Download it from Reports > Logs."
+        )
+    return cells.renamed({wanted: name for wanted, name in found.items() if name})
+
+
+def _times(intake: Intake, cells: reading.Cells) -> np.ndarray:
+    # Moodle's default English pads the month and not the day, so 5/03/22 can only be 5 March.
+    is_default = pc.any(pc.match_substring_regex(cells.text("Time"), r"^\d/0\d/\d\d, ")).as_py()
+    padded = pc.any(pc.match_substring_regex(cells.text("Time"), r"^\d\d?/(\d|1[3-9]|[23]\d)/"))
+    implied: DateOrder | None = "day-first" if is_default and not padded.as_py() else None
+    return reading.try_times(cells, "Time", intake.dates or implied)

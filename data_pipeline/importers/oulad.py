@@ -1,0 +1,148 @@
+"""The Open University Learning Analytics Dataset (Kuzilek et al. 2017)."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline import reading
+from data_pipeline.importers.intake import Intake
+from data_pipeline.importers.sources import find, wrong_source
+from data_pipeline.messages import log
+
+PASS_MARK = 40
+_COURSE = ("code_module", "code_presentation")
+# The text columns and the numeric columns that are read from each file.
+_FILES = {
+    "courses": (_COURSE, ()),
+    "vle": ((*_COURSE, "id_site", "activity_type"), ()),
+    "assessments": ((*_COURSE, "id_assessment", "assessment_type"), ()),
+    "studentRegistration": ((*_COURSE, "id_student"), ("date_registration",)),
+    "studentAssessment": (
+        ("id_assessment", "id_student"),
+        ("date_submitted", "is_banked", "score"),
+    ),
+    "studentVle": ((*_COURSE, "id_student", "id_site"), ("date", "sum_click")),
+}
+# Days count from the start of a presentation: February for B and October for J. The day is not
+# given, so the first is taken.
+_MACROS = """
+    CREATE MACRO course(module, presentation) AS module || '-' || presentation;
+    CREATE MACRO dated(presentation, days) AS try(
+        make_timestamp(presentation[:4]::INT, ord(presentation[5]) - ord('A') + 1, 1, 0, 0, 0)
+        + to_days(days::INT)
+    )
+"""
+_COURSE_ID = "course(code_module, code_presentation) AS course_id"
+_INDICATORS = """
+    CREATE TABLE indicators AS
+    SELECT user_id, count(score) FILTER (NOT is_exam) AS assignments_done,
+        round(avg(score) FILTER (NOT is_exam), 4) AS mean_assignment_score,
+        round(avg(score) FILTER (is_exam), 4) AS mean_exam_score,
+        coalesce(sum(clicks), 0)::BIGINT AS activity
+    FROM work GROUP BY user_id ORDER BY length(user_id), user_id
+"""
+
+
+def read(intake: Intake) -> None:
+    present = {name for name in _FILES if _store(intake, name)}
+    if not {"assessments", "studentAssessment"} <= present and "studentVle" not in present:
+        raise wrong_source(intake, "has neither studentVle.csv nor the two files of assessments")
+    if absent := [f"{name}.csv" for name in _FILES if name not in present]:
+        log.warning(f"The source lacks {', '.join(absent)}.")
+    intake.db.execute(_MACROS)
+    intake.db.execute(
+        "CREATE TABLE work (user_id VARCHAR, score DOUBLE, is_exam BOOLEAN, clicks DOUBLE)"
+    )
+    title = "code_module || ' ' || code_presentation"
+    if "courses" in present:
+        intake.add(
+            "courses", intake.query(f"SELECT {_COURSE_ID}, {title} AS name FROM raw_courses")
+        )
+    if "vle" in present:
+        sites = intake.query(
+            f"SELECT {_COURSE_ID}, id_site AS video_id, activity_type || ' ' || id_site AS name "
+            "FROM raw_vle"
+        )
+        intake.add("videos", sites)
+        intake.add("course_videos", sites)
+    if "studentRegistration" in present:
+        _add_work(
+            intake,
+            "enrollments",
+            f"SELECT id_student AS user_id, {_COURSE_ID}, dated(code_presentation, "
+            "coalesce(date_registration, 0)) AS timestamp FROM raw_studentRegistration",
+        )
+    if {"assessments", "studentAssessment"} <= present:
+        _add_assessments(intake, title)
+    if "studentVle" in present:
+        _add_visits(intake)
+    intake.db.execute(_INDICATORS)
+
+
+def _add_assessments(intake: Intake, title: str) -> None:
+    questions = (
+        f"SELECT {_COURSE_ID}, id_assessment AS question_id, "
+        f"{title} || ' ' || assessment_type AS text FROM raw_assessments"
+    )
+    intake.add("questions", intake.query(questions))
+    for reason, condition in {
+        "result was carried over from an earlier presentation": "is_banked = 1",
+        "result has no score": "score IS NULL",
+        "result is for an unknown assessment": (
+            "id_assessment NOT IN (SELECT id_assessment FROM raw_assessments)"
+        ),
+    }.items():
+        dropped = intake.value(f"DELETE FROM raw_studentAssessment WHERE {condition}")
+        intake.tally.skip(reason, dropped)
+    _add_work(
+        intake,
+        "answers",
+        f"""SELECT id_student AS user_id, id_assessment AS question_id, {_COURSE_ID},
+            (score >= {PASS_MARK})::TINYINT AS correct, score, assessment_type = 'Exam' AS is_exam,
+            dated(code_presentation, date_submitted) AS timestamp
+        FROM raw_studentAssessment JOIN raw_assessments USING (id_assessment)
+        ORDER BY timestamp, user_id, question_id""",
+    )
+
+
+def _add_visits(intake: Intake) -> None:
+    merged = 0
+    # A presentation at a time, which bounds the memory.
+    courses = intake.db.sql(
+        f"SELECT DISTINCT {', '.join(_COURSE)} FROM raw_studentVle ORDER BY ALL"
+    )
+    for module, presentation in courses.fetchall():
+        merged += _add_work(
+            intake,
+            "views",
+            f"""SELECT id_student AS user_id, id_site AS video_id, {_COURSE_ID},
+                dated(code_presentation, date) AS timestamp, sum(sum_click) AS clicks
+            FROM raw_studentVle SEMI JOIN chosen USING (code_module, code_presentation)
+            GROUP BY ALL ORDER BY timestamp, user_id, video_id""",
+            chosen=pa.table(dict(zip(_COURSE, ([module], [presentation]), strict=True))),
+        )
+    intake.tally.skip("row repeats a student, site and day", intake.size("raw_studentVle") - merged)
+
+
+def _add_work(intake: Intake, table: str, sql: str, **tables: pa.Table) -> int:
+    """Add learners' rows to a table and to what the indicators are made from."""
+    rows = intake.query(sql, **tables)
+    kept = intake.add(table, rows)
+    wanted = intake.columns("work")
+    intake.store("work", kept.select([name for name in wanted if name in kept.column_names]))
+    return len(rows)
+
+
+def _store(intake: Intake, name: str) -> bool:
+    """Copy a file's columns into the database, if the source has it."""
+    if (path := find(intake, name)) is None:
+        return False
+    texts, numeric = _FILES[name]
+    for cells in intake.table_batches(path, *texts, *numeric):
+        columns = {column: cells.text(column) for column in texts}
+        for column in numeric:
+            values, stray = reading.try_numbers(cells, column)
+            is_missing = pc.is_in(cells.text(column), pa.array(["?", "NA"]))
+            cells.refuse(pc.and_not(stray, is_missing), column, "is not a number. Correct it.")
+            columns[column] = pa.array(values, from_pandas=True)
+        intake.store(f"raw_{name}", pa.table(columns))
+    return True

@@ -1,0 +1,89 @@
+"""What MOOCCube and MOOCCubeX, both drawn from XuetangX, have in common."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_pipeline.importers import finishing
+from data_pipeline.importers.intake import Intake
+from data_pipeline.importers.json_logs import Records, read_records
+from data_pipeline.importers.sources import find
+from data_pipeline.messages import InputError, log
+from data_pipeline.reading.text_files import split_lines, text_blocks
+
+TEXT = "VARCHAR"
+ENROLLMENTS = Records(
+    "users",
+    {"id": TEXT, "course_order": [TEXT], "enroll_time": [TEXT]},
+    sign="id IS NOT NULL",
+    rows="""SELECT user_id, if(course ^@ 'C_', course, 'C_' || course) AS course_id, timestamp
+        FROM (
+            SELECT id AS user_id, unnest(course_order) AS course, unnest(enroll_time) AS timestamp
+            FROM records
+        )""",
+)
+
+
+def locate(intake: Intake, name: str) -> Path | None:
+    """A file of the release, in its folder or, as single downloads end up, beside the others."""
+    return find(intake, name, Path(name).name, suffixes=r"\.(json|jsonl|txt)(\.gz)?$")
+
+
+def records(intake: Intake, name: str, kind: Records) -> Iterator[pa.Table]:
+    """The rows of a JSON Lines file; none if the source lacks it."""
+    path = locate(intake, name)
+    return read_records(intake, [path] if path else [], kind)
+
+
+def add_named(intake: Intake, table: str, fields: Mapping[str, str]) -> None:
+    """Add an entity file to its table; `fields` maps our columns to its keys, the id first."""
+    entities = Records(
+        table,
+        dict.fromkeys(fields.values(), TEXT),
+        sign=f"{next(iter(fields.values()))} IS NOT NULL",
+        rows=f"SELECT {', '.join(f'{key} AS {ours}' for ours, key in fields.items())} FROM records",
+    )
+    for rows in records(intake, f"entities/{table[:-1]}", entities):
+        intake.add(table, rows)
+
+
+def pairs(intake: Intake, name: str, first: str, second: str) -> Iterator[pa.Table]:
+    """The rows of a relation file: two ids and a tab on each line."""
+    if (path := locate(intake, f"relations/{name}")) is None:
+        return
+    before = total = bad = 0
+    for block in text_blocks(path):
+        lines = pc.utf8_trim_whitespace(split_lines(block.encode()).view(pa.string()))
+        parts = pc.split_pattern(lines, "\t")
+        filled = np.asarray(pc.not_equal(lines, ""))
+        is_pair = np.asarray(pc.list_value_length(parts)) == 2
+        broken = np.flatnonzero(filled & ~is_pair) + before + 1
+        intake.tally.read[f"lines of {name}"] += int(filled.sum())
+        intake.tally.skip("line is not two ids and a tab", len(broken), path.name, broken)
+        before, total, bad = before + len(lines), total + filled.sum(), bad + len(broken)
+        parts = parts.filter(is_pair)
+        yield pa.table({first: pc.list_element(parts, 0), second: pc.list_element(parts, 1)})
+    if bad > total / 2:
+        raise InputError(f"Most lines of {path} are not two ids and a tab. Download it again.")
+
+
+def add_pairs(intake: Intake, table: str, name: str, first: str, second: str) -> None:
+    for rows in pairs(intake, name, first, second):
+        intake.add(table, rows)
+
+
+def prune(intake: Intake) -> None:
+    """Keep what the chosen courses use, and the concepts that a video or question carries."""
+    if intake.selection.courses:
+        finishing.keep_only(intake, "video_id", ("course_videos", "views"))
+        finishing.keep_only(intake, "teacher_id", ("course_teachers",))
+        finishing.keep_only(intake, "question_id", ("answers",))
+    finishing.keep_only(intake, "question_id", ("answers", "question_concepts"))
+    listed = intake.size("concepts")
+    finishing.keep_only(intake, "concept_id", ("video_concepts", "question_concepts"))
+    intake.tally.skip("concept is on no video or question", listed - intake.size("concepts"))
+    if intake.size("views") and not intake.size("video_concepts"):
+        log.warning("The source gives these videos no concepts. Check that relations/ is whole.")
