@@ -13,6 +13,8 @@ WORDING: dict[str, tuple[str, ...]] = {
     "skipped": ("Skipped in {course} before {item}",),
     "course": ("Part of {course}, which you are taking",),
     "next": ("Learners often go on to this right after {item}", "Learners often study this next"),
+    "recent": ("Learners often go on to this after {item}",),
+    "history": ("Learners who studied {item}, and the rest of what you have, also studied this",),
     "later": ("Learners often reach this soon after {item}",),
     "switch": ("Learners often turn to this in another course after {item}",),
     "together": (
@@ -21,7 +23,7 @@ WORDING: dict[str, tuple[str, ...]] = {
     ),
     "prerequisite": ("Builds on {item}",),
     "related": ("Related to {item}",),
-    "network": ("Close to {item} in the network of courses and concepts",),
+    "network": ("Close in subject to what you have been studying",),
     "popularity": ("Popular with other learners",),
     "profile": ("Studied by learners like you",),
     "learner-network": ("Suits learners who share your courses, videos and concepts",),

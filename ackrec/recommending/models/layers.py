@@ -91,6 +91,6 @@ class Factorisation(nn.Module):
         """[x, β_u e_u, β_k t_u], whose inner product with `concepts` is the score."""
         return torch.cat([factors, self.learner_beta * embeddings, self.concept_beta * traits], 1)
 
-    def concepts(self, embeddings: Tensor) -> Tensor:
-        """[y, t_k, e_k]."""
-        return torch.cat([self.concept_factors, self.concept_traits, embeddings], 1)
+    def concepts(self, embeddings: Tensor, own: Tensor | float = 1.0) -> Tensor:
+        """[y, t_k, e_k]. `own` scales the two that each concept has to itself."""
+        return torch.cat([self.concept_factors * own, self.concept_traits * own, embeddings], 1)

@@ -1,0 +1,1 @@
+"""The default model: ACKRec made inductive, and aware of order and syllabus."""

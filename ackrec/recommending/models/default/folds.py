@@ -1,0 +1,112 @@
+"""Training examples. Each sees its learner's earlier rows, and a crowd without that learner."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ackrec.recommending.models.default.crowd import Crowd, crowd_of
+from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
+from ackrec.recommending.models.default.graph import Hops
+from ackrec.recommending.models.default.settings import AckrecSettings
+from data_pipeline.network import Network
+from data_pipeline.timeline import Timeline, offsets_of
+
+_FOLDS = 5
+_STEPS_PER_BLOCK = 1_024
+# The steps kept for training: enough for the attention, and more for a larger catalogue.
+_LEAST_STEPS, _STEPS_PER_CONCEPT = 24_000, 6
+# The share of courses that a fold of new courses hides, and of the training that goes to it.
+_NEW_COURSES, _NEW_COURSE_SHARE = 0.3, 0.05
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Some steps, with all that the model may know at each."""
+
+    crowd: Crowd
+    evidence: Evidence
+    bags: sparse.csr_array
+    met: sparse.csr_array
+    positives: sparse.csr_array
+    weights: np.ndarray  # (steps,) how often each should be drawn
+
+
+def folds_of(
+    network: Network, hops: Hops, settings: AckrecSettings, horizon: int | None, seed: int
+) -> Iterator[Fold]:
+    steps, activity, rng = network.steps, network.histories.activity, np.random.default_rng(seed)
+    weights = _weights(network, settings, horizon)
+    budget = max(_LEAST_STEPS, _STEPS_PER_CONCEPT * network.concepts)
+    # On a large platform a few folds hold steps enough, and the rest are never built.
+    used = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, _FOLDS))
+    fold_of = rng.permutation(network.learners) % _FOLDS
+
+    def fold(chosen: np.ndarray, others: Timeline, size: float, share: float) -> Fold:
+        kept, kept_weights = _thinned(weights[chosen], int(size), rng)
+        crowd = crowd_of(network, others)
+        return _fold(network, hops, settings, horizon, crowd, chosen[kept], kept_weights * share)
+
+    for number in range(used):
+        chosen = np.flatnonzero(fold_of[steps.learner] == number)
+        if len(chosen):
+            others = activity.select(np.flatnonzero(fold_of != number))
+            yield fold(chosen, others, budget / used, 1.0)
+
+    # Learners in courses that nobody else has watched, so that the model knows the case.
+    is_hidden = network.item_courses @ (rng.random(network.courses) < _NEW_COURSES) > 0
+    is_theirs = steps.new @ (network.carries.T @ is_hidden) > 0
+    chosen = np.flatnonzero(is_theirs & (fold_of[steps.learner] == 0))
+    if len(chosen):
+        others = activity.select(np.flatnonzero(fold_of != 0))
+        shown = ~is_hidden[others.item]
+        others = Timeline(offsets_of(shown)[others.offsets], others.item[shown], others.time[shown])
+        share = _NEW_COURSE_SHARE * weights[fold_of[steps.learner] < used].sum()
+        yield fold(chosen, others, budget * _NEW_COURSE_SHARE, share / weights[chosen].sum())
+
+
+def _weights(network: Network, settings: AckrecSettings, horizon: int | None) -> np.ndarray:
+    steps = network.steps
+    if horizon is None and network.clock == "timestamp":
+        # A cutoff falls before a step in proportion to the pause before it.
+        return np.sqrt((steps.time - steps.previous_time) / 1e6 + 1)
+    return (1.0 + steps.remaining) ** -settings.recency
+
+
+def _thinned(weights: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Priority sampling (Duffield et al. 2007): `size` entries, with weights that stay unbiased."""
+    if len(weights) <= size:
+        return np.arange(len(weights)), weights
+    priority = weights / (1 - rng.random(len(weights)))
+    order = np.argsort(-priority)
+    kept = np.sort(order[:size])
+    return kept, np.maximum(weights[kept], priority[order[size]])
+
+
+def _fold(
+    network: Network,
+    hops: Hops,
+    settings: AckrecSettings,
+    horizon: int | None,
+    crowd: Crowd,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+) -> Fold:
+    steps = network.steps
+    find = Pathfinder(network, crowd.tables, settings.candidates, settings.without)
+    evidence, bags, met = [], [], []
+    for block in np.split(chosen, range(_STEPS_PER_BLOCK, len(chosen), _STEPS_PER_BLOCK)):
+        histories = network.histories.select(steps.learner[block], steps.time[block])
+        found = find(histories)
+        evidence.append(found._replace(shares=found.shares.astype(np.float16)))
+        bags.append(hops(histories, crowd.watched))
+        met.append(network.met(histories))
+    return Fold(
+        crowd,
+        Evidence(*map(np.concatenate, zip(*evidence, strict=True))),
+        sparse.vstack(bags, "csr"),
+        sparse.vstack(met, "csr"),
+        steps.positives(chosen, horizon),
+        weights,
+    )

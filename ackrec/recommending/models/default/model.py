@@ -1,0 +1,246 @@
+"""Fitting, scoring and explaining with the default model."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from ackrec.recommending.models.base import Explain, Explanation, Lesson, Unsupported
+from ackrec.recommending.models.default import graph
+from ackrec.recommending.models.default.crowd import Crowd, crowd_of
+from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
+from ackrec.recommending.models.default.folds import Fold, folds_of
+from ackrec.recommending.models.default.net import AckrecNet, Bag, Concepts, Queries, Scored
+from ackrec.recommending.models.default.paths import DENSE_PARTS, PATHS
+from ackrec.recommending.models.default.settings import AckrecSettings
+from ackrec.recommending.models.graph_settings import report_lacking
+from ackrec.recommending.models.neural import NeuralModel
+from ackrec.training.loop import Group, device_of, seeded
+from data_pipeline.histories import Histories
+from data_pipeline.relations import row_of
+from data_pipeline.schema import Kind
+
+_STEPS_PER_EPOCH = 0.5  # of those kept
+_NET = "net."
+_LEARNERS_PER_BLOCK = 4_096
+
+
+class Ackrec(NeuralModel):
+    Settings = AckrecSettings
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "dropout": [0.1, 0.3, 0.5],
+        "id_decay": [0.1, 0.5, 2.0],
+        "recency": [0.0, 0.5, 1.0],
+        "candidates": [64, 96, 192],
+        "learning_rate": [0.003, 0.01, 0.02],
+    }
+
+    def check(self) -> None:
+        network, settings = self.network, self.settings
+        report_lacking(settings.user_paths, partial(graph.hop_lacking, network))
+        report_lacking(settings.concept_paths, partial(graph.propagation_lacking, network))
+        if settings.variant in ("s", "r") and self._features is None:
+            needed = "names or vectors" if settings.variant == "s" else "videos or courses"
+            raise Unsupported(f"The variant {settings.variant} needs concepts to have {needed}.")
+
+    @cached_property
+    def _features(self) -> np.ndarray | None:
+        key = "features", self.settings.uses_content, self.settings.uses_context
+        return self.network.once(key, partial(graph.concept_features, self.network, self.settings))
+
+    @cached_property
+    def _user_paths(self) -> list[str]:
+        # A stored or trial model's own choice, since its weights have that shape.
+        if "user_paths" in self.learned:
+            return [self.settings.user_paths[at] for at in self.learned["user_paths"]]
+        return [p for p in self.settings.user_paths if not graph.hop_lacking(self.network, p)]
+
+    @cached_property
+    def _concept_paths(self) -> list[str]:
+        if self.settings.variant == "h":
+            return ["h"]
+        paths = self.settings.concept_paths
+        return [path for path in paths if not graph.propagation_lacking(self.network, path)]
+
+    @cached_property
+    def _hops(self) -> graph.Hops:
+        return graph.Hops(self.network, self._user_paths)
+
+    def _new_net(self) -> AckrecNet:
+        with seeded(self.run.seed):
+            net = AckrecNet(self._hops.widths, len(self._concept_paths), self.settings)
+        return net.to(device_of(self.run))
+
+    def _side(self, crowd: Crowd) -> dict[str, np.ndarray]:
+        """The inputs of the concept side."""
+        own = self._features
+        if own is None:
+            # Random features still tell concepts apart, so propagation finds their neighbours.
+            shape = self.network.concepts, graph.FEATURES
+            own = np.random.default_rng(0).standard_normal(shape, np.float32)
+        spread = graph.propagated(
+            self.network, crowd.met, own, self._concept_paths, self.settings.layers
+        )
+        return {"propagated": spread, "priors": crowd.priors}
+
+    def fit(self, lesson: Lesson) -> None:
+        network, settings, device = self.network, self.settings, device_of(self.run)
+        if lesson.trial is not None:
+            self.learned["user_paths"] = lesson.trial.learned["user_paths"]
+        self.learned["user_paths"] = np.array(
+            list(map(settings.user_paths.index, self._user_paths))
+        )
+        crowd = crowd_of(network, network.histories.activity)
+        self.keep_sparse("tables", crowd.tables)
+        self.learned |= self._side(crowd) | {"watched": crowd.watched}
+        horizon = settings.horizon or lesson.horizon
+        folds = list(folds_of(network, self._hops, settings, horizon, self.run.seed))
+        sides = [
+            [torch.from_numpy(array).to(device) for array in self._side(fold.crowd).values()]
+            for fold in folds
+        ]
+        net, epochs = self._new_net(), None
+        if lesson.trial is not None and lesson.epochs:
+            net.load_state_dict(_weights_in(lesson.trial.learned))
+            epochs = max(lesson.epochs // 4, 1)
+
+        def loss(batch: tuple[int, np.ndarray]) -> Tensor:
+            fold, rows = folds[batch[0]], batch[1]
+            evidence = [array[rows] for array in fold.evidence[:4]]
+            queries = self._queries(evidence, fold.bags[rows], torch.float32)
+            scores = net(queries, net.concepts(*sides[batch[0]])).scores
+            return _softmax_loss(scores, fold.positives[rows], fold.met[rows])
+
+        def keep() -> None:
+            weights = copy.deepcopy(net.state_dict())
+            self.learned |= {_NET + name: value.cpu().numpy() for name, value in weights.items()}
+            self.__dict__.pop("_serving", None)
+
+        batches = partial(_batches, folds, settings.batch_size)
+        by_id = Group(net.by_id(), weight_decay=settings.id_decay)
+        self.fit_module(net, batches, loss, lesson, keep, epochs, [by_id])
+
+    @cached_property
+    def _device(self) -> torch.device:
+        return device_of(self.run)
+
+    def _tensors(self, arrays: Sequence[np.ndarray], dtype: torch.dtype) -> list[Tensor]:
+        return [
+            torch.from_numpy(array).to(self._device, dtype if array.dtype.kind == "f" else None)
+            for array in arrays
+        ]
+
+    def _bags(self, bags: sparse.csr_array, dtype: torch.dtype) -> list[Bag]:
+        return [self._tensors(bag, dtype) for bag in self._hops.split(bags)]
+
+    def _queries(
+        self, evidence: Sequence[np.ndarray], bags: sparse.csr_array, dtype: torch.dtype
+    ) -> Queries:
+        candidates, shares, masses, context = self._tensors(evidence[:4], dtype)
+        return Queries(candidates, shares, masses, context, self._bags(bags, dtype))
+
+    @cached_property
+    def _serving(self) -> tuple[AckrecNet, Bag, Concepts]:
+        """In float64, so that a score rounds the same alone and in any batch."""
+        net = self._new_net()
+        net.load_state_dict(_weights_in(self.learned))
+        net.double().eval().requires_grad_(False)
+        side = (torch.tensor(self.learned[name]) for name in ("propagated", "priors"))
+        return net, net.concepts(*(part.to(device_of(self.run), torch.float64) for part in side))
+
+    @cached_property
+    def _pathfinder(self) -> Pathfinder:
+        tables, settings = self.kept_sparse("tables"), self.settings
+        return Pathfinder(self.network, tables, settings.candidates, settings.without)
+
+    def _scored(self, histories: Histories, with_origins: bool) -> tuple[Scored, Evidence]:
+        net, concepts = self._serving
+        evidence = self._pathfinder(histories, with_origins)
+        bags = self._hops(histories, self.learned["watched"])
+        with torch.inference_mode():
+            return net(self._queries(evidence, bags, torch.float64), concepts), evidence
+
+    def score(self, histories: Histories) -> np.ndarray:
+        return self._scored(histories, with_origins=False)[0].scores.float().cpu().numpy()
+
+    def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
+        scored, evidence = self._scored(histories, with_origins=True)
+        vectors, gates, strengths = (part.cpu().numpy() for part in scored[1:4])
+        concepts = self._serving[1].vectors.cpu().numpy()
+        network_at = self.settings.factors + self.settings.dim
+
+        def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
+            is_place = evidence.candidates[query] == concept[:, None]
+            place, is_reached = is_place.argmax(axis=1), is_place.any(axis=1)[:, None]
+            strength = strengths[query, place] * is_reached
+            weights = gates[query, place] * (strength > 0)
+            starts = [0, network_at, network_at + self.settings.dim]
+            dense = np.add.reduceat(vectors[query] * concepts[concept], starts, axis=1)
+            parts = np.hstack([weights * strength, dense])
+            lead = parts.argmax(axis=1)
+            origin = evidence.origins[query, place, np.minimum(lead, len(PATHS) - 1)]
+            origin = np.where((lead < len(PATHS))[:, None] & is_reached, origin, -1)
+            attention = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
+            attention = np.hstack([attention, np.full_like(dense, np.nan)])
+            return Explanation((*PATHS, *DENSE_PARTS), parts, attention, *origin.T)
+
+        return scored.scores.float().cpu().numpy(), explain
+
+    def embeddings(self) -> dict[Kind, np.ndarray]:
+        width = self.settings.factors + 2 * self.settings.dim
+        return {"concept": self._serving[1].vectors[:, :width].float().cpu().numpy()}
+
+    def attention(self) -> dict[Kind, dict[str, np.ndarray]]:
+        net, concepts = self._serving
+        if concepts.attention is None:
+            return {}
+        learners = []
+        for start in range(0, self.network.learners, _LEARNERS_PER_BLOCK):
+            block = np.arange(start, min(start + _LEARNERS_PER_BLOCK, self.network.learners))
+            bags = self._hops(self.network.histories.select(block), self.learned["watched"])
+            learners.append(net.hops(self._bags(bags, torch.float64))[1])
+        weights: dict[Kind, tuple[list[str], Tensor]] = {
+            "learner": (self._user_paths, torch.cat(learners, dim=1)),
+            "concept": (self._concept_paths, concepts.attention),
+        }
+        return {
+            kind: dict(zip(paths, values.float().cpu().numpy(), strict=True))
+            for kind, (paths, values) in weights.items()
+        }
+
+
+def _weights_in(learned: dict[str, np.ndarray]) -> dict[str, Tensor]:
+    names = (name for name in learned if name.startswith(_NET))
+    return {name.removeprefix(_NET): torch.tensor(learned[name]) for name in names}
+
+
+def _batches(
+    folds: list[Fold], size: int, rng: np.random.Generator
+) -> list[tuple[int, np.ndarray]]:
+    """An epoch's draw of steps by weight. A batch keeps to one fold, whose graph it needs."""
+    total = sum(fold.weights.sum() for fold in folds)
+    draws = sum(len(fold.weights) for fold in folds) * _STEPS_PER_EPOCH
+    batches = []
+    for number, fold in enumerate(folds):
+        share = fold.weights.sum() / total
+        count = int(np.ceil(draws * share))
+        rows = rng.choice(len(fold.weights), count, p=fold.weights / fold.weights.sum())
+        batches += [(number, part) for part in np.array_split(rows, -(-count // size))]
+    return [batches[at] for at in rng.permutation(len(batches))]
+
+
+def _softmax_loss(scores: Tensor, positives: sparse.csr_array, met: sparse.csr_array) -> Tensor:
+    """Each positive against the concepts that are neither met nor positive, as it is tested."""
+
+    def cells(matrix: sparse.csr_array) -> Tensor:
+        return torch.from_numpy(row_of(matrix) * matrix.shape[1] + matrix.indices).to(scores.device)
+
+    flat, wanted = scores.flatten(), cells(positives)
+    masked = flat.index_fill(0, torch.cat([wanted, cells(met)]), -1e4).view_as(scores)
+    rivals = masked.logsumexp(dim=1)[wanted // scores.shape[1]]
+    return torch.nn.functional.softplus(rivals - flat[wanted]).mean()

@@ -1,0 +1,159 @@
+"""The trained part: an inductive factorisation, and attention over the directed paths."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ackrec.recommending.models.default.crowd import PRIORS
+from ackrec.recommending.models.default.evidence import CONTEXT
+from ackrec.recommending.models.default.graph import CONCEPT_BAG, FACTOR_BAG, FEATURES, HOP_BAGS
+from ackrec.recommending.models.default.paths import PATHS
+from ackrec.recommending.models.default.settings import AckrecSettings
+from ackrec.recommending.models.layers import Factorisation, Fusion
+
+Bag = Sequence[Tensor]  # nodes, offsets, weights
+_SPREAD = 0.05
+_GATE_SCALE = 4.0
+# Before any training the model is the syllabus rule, with the other paths to break ties.
+_FIRST_GATES = {"syllabus": 12.0, "next": 2.0}
+_OTHER_GATES = 0.5
+
+
+class Concepts(NamedTuple):
+    """The concept side, which is the same for every query."""
+
+    vectors: Tensor  # (concepts, factors + 2 dim + PRIORS)
+    embeddings: Tensor  # (concepts, dim), from the GCN
+    priors: Tensor  # (concepts, PRIORS)
+    attention: Tensor | None  # (metapaths, concepts)
+
+
+class Queries(NamedTuple):
+    """`Evidence` and bags, as tensors."""
+
+    candidates: Tensor
+    shares: Tensor
+    masses: Tensor
+    context: Tensor
+    bags: Sequence[Bag]
+
+
+class Scored(NamedTuple):
+    scores: Tensor  # (queries, concepts)
+    vectors: Tensor  # (queries, factors + 2 dim + PRIORS)
+    gates: Tensor  # (queries, candidates, paths)
+    strengths: Tensor  # (queries, candidates, paths); times `gates`, the paths' contributions
+
+
+class ConceptEncoder(nn.Module):
+    """A GCN layer per metapath over precomputed propagation, with a skip connection."""
+
+    def __init__(self, paths: int, settings: AckrecSettings) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.randn(1 + paths, FEATURES, settings.dim) * FEATURES**-0.5)
+        self.fusion = Fusion(paths, settings.dim, concatenate=settings.variant == "c")
+
+    def forward(self, propagated: Tensor) -> tuple[Tensor, Tensor | None]:
+        weighted = torch.bmm(propagated, self.weights)  # (1 + paths, concepts, dim)
+        embeddings, attention = self.fusion((weighted[1:] + weighted[0]).relu())
+        return embeddings - embeddings.mean(dim=0), attention
+
+
+class PathAttention(nn.Module):
+    """How much each path counts, for one learner and one concept."""
+
+    def __init__(self, hidden: int, is_learned: bool) -> None:
+        super().__init__()
+        self.is_learned = is_learned
+        self.of_cell = nn.Linear(2 * len(PATHS) + PRIORS + 1, hidden, bias=False)
+        self.of_query = nn.Linear(hidden, hidden)
+        self.middle = nn.Linear(hidden, hidden)
+        self.gates = nn.Linear(hidden, len(PATHS))
+        first = torch.tensor([_FIRST_GATES.get(path, _OTHER_GATES) for path in PATHS])
+        with torch.no_grad():
+            self.gates.weight.zero_()
+            self.gates.bias.copy_((first / _GATE_SCALE).expm1().log())
+
+    def forward(self, cells: Tensor, query: Tensor) -> Tensor:
+        """(queries, candidates, features), (queries, hidden) -> (queries, candidates, paths)."""
+        logits = self.gates.bias.expand(*cells.shape[:2], -1)
+        if self.is_learned:
+            hidden = (self.of_cell(cells) + self.of_query(query)[:, None]).relu_()
+            logits = self.gates(self.middle(hidden).relu_())
+        return functional.softplus(logits) * _GATE_SCALE
+
+
+class AckrecNet(nn.Module):
+    def __init__(self, widths: Sequence[int], concept_paths: int, settings: AckrecSettings) -> None:
+        """`widths` is the number of nodes in each bag of a history."""
+        super().__init__()
+        dim, hidden, self.settings = settings.dim, settings.hidden, settings
+        self.encoder = ConceptEncoder(concept_paths, settings)
+        self.head = Factorisation(widths[CONCEPT_BAG], settings.factors, dim, _SPREAD)
+        self.item_factors = nn.Parameter(
+            torch.randn(widths[FACTOR_BAG], settings.factors) * _SPREAD
+        )
+        self.hop_nodes = nn.ParameterList(torch.randn(n, dim) * _SPREAD for n in widths[HOP_BAGS:])
+        self.fusion = Fusion(len(self.hop_nodes), dim, concatenate=settings.variant == "c")
+        self.traits = nn.Linear(dim, dim)
+        self.habits = nn.Sequential(nn.Linear(CONTEXT + len(PATHS), hidden), nn.ReLU())
+        self.prior_weights = nn.Linear(hidden, PRIORS)
+        self.path_attention = PathAttention(hidden, "attention" not in settings.without)
+        with torch.no_grad():
+            for layer in (self.traits, self.prior_weights):
+                layer.weight.zero_()
+                layer.bias.zero_()
+            self.prior_weights.bias[1] = 0.5
+
+    def by_id(self) -> list[nn.Parameter]:
+        """The parameters that belong to one node each, and so can memorise."""
+        head = self.head
+        return [self.item_factors, *self.hop_nodes, head.concept_factors, head.concept_traits]
+
+    def concepts(self, propagated: Tensor, priors: Tensor) -> Concepts:
+        embeddings, attention = self.encoder(propagated)
+        embeddings = embeddings * ("network" not in self.settings.without)
+        # An unwatched concept's own factors have learned only that nobody chose it.
+        own = priors[:, :1] * ("profile" not in self.settings.without)
+        vectors = torch.cat([self.head.concepts(embeddings, own), priors], dim=1)
+        return Concepts(vectors, embeddings, priors, attention)
+
+    def forward(self, queries: Queries, concepts: Concepts) -> Scored:
+        masses = queries.masses
+        habits = self.habits(torch.cat([queries.context, _squashed(masses, 100)], dim=1))
+        vectors = self._learners(queries.bags, concepts.embeddings, habits)
+        scores = vectors @ concepts.vectors.T
+
+        strengths = _squashed(queries.shares, 1_000)
+        own = scores.detach().gather(1, queries.candidates)[:, :, None]
+        amounts = (queries.shares * masses[:, None]).sqrt() * 2
+        priors = functional.embedding(queries.candidates, concepts.priors)
+        gates = self.path_attention(torch.cat([strengths, amounts, priors, own / 3], 2), habits)
+        scores = scores.scatter_add_(1, queries.candidates, (gates * strengths).sum(dim=2))
+        return Scored(scores, vectors, gates, strengths)
+
+    def hops(self, bags: Sequence[Bag]) -> tuple[Tensor, Tensor | None]:
+        """The learners' embeddings, and their (metapaths, queries) attention."""
+        return self.fusion(torch.stack(list(map(_pooled, bags[HOP_BAGS:], self.hop_nodes))))
+
+    def _learners(self, bags: Sequence[Bag], embeddings: Tensor, habits: Tensor) -> Tensor:
+        factors = _pooled(bags[FACTOR_BAG], self.item_factors)
+        traits = self.traits(_pooled(bags[CONCEPT_BAG], embeddings))
+        vectors = self.head.learners(factors, self.hops(bags)[0], traits)
+        vectors = functional.dropout(vectors, self.settings.dropout, self.training)
+        priors = self.prior_weights(habits) * ("popularity" not in self.settings.without)
+        return torch.cat([vectors, priors], dim=1)
+
+
+def _pooled(bag: Bag, table: Tensor) -> Tensor:
+    nodes, offsets, weights = bag
+    return functional.embedding_bag(nodes, table, offsets, mode="sum", per_sample_weights=weights)
+
+
+def _squashed(values: Tensor, steepness: float) -> Tensor:
+    """A logarithm that takes 0 to 0 and 1 to 1."""
+    return (values * steepness).log1p_() / math.log1p(steepness)

@@ -1,0 +1,35 @@
+"""The default model's settings."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from ackrec.recommending.models.default.paths import DENSE_PARTS, PATHS
+from ackrec.recommending.models.graph_settings import GraphSettings
+from data_pipeline.messages import unknown
+
+PARTS = (*PATHS, *DENSE_PARTS, "attention")
+
+
+def _parts(given: Any) -> tuple[str, ...]:
+    names = tuple(given if isinstance(given, list | tuple) else str(given).split(","))
+    for name in set(names).difference(PARTS):
+        raise unknown("part", str(name), PARTS)
+    return names
+
+
+class AckrecSettings(GraphSettings):
+    dim: int = Field(32, ge=1, le=1024)
+    hidden: int = Field(32, ge=1, le=1024)  # of the attention over paths
+    candidates: int = Field(96, ge=1, le=2_000)  # concepts that the paths may lift, per query
+    horizon: int | None = Field(None, ge=1)  # steps ahead to aim at; by default the split's
+    without: Annotated[tuple[str, ...], BeforeValidator(_parts)] = ()  # parts to switch off
+    dropout: float = Field(0.3, ge=0, lt=1)
+    id_decay: float = Field(0.5, ge=0)  # weight decay of the per-node vectors
+    recency: float = Field(0.5, ge=0)  # a step counts (1 + later steps) ** -recency
+    batch_size: int = Field(256, ge=1)
+    epochs: int = Field(20, ge=1)
+    patience: int = Field(3, ge=1)
+    learning_rate: float = Field(0.01, gt=0)
+    weight_decay: float = Field(0.01, ge=0)
+    averaging: float = Field(0.98, ge=0, lt=1)
