@@ -33,6 +33,7 @@ _HOMES = {
     "cluster": "ackrec.clustering.groups",
     "Groups": "ackrec.clustering.groups",
     "write_groups": "ackrec.reports.groups",
+    "demo": "ackrec.reports.demo",
     "plan": "ackrec.planning.planner",
 }
 __all__ = list(_HOMES)

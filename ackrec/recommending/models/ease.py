@@ -16,10 +16,10 @@ _BYTES_PER_PAIR = 28  # the sparse and dense Gram matrices, then the inverse and
 
 class Ease(Model):
     class Settings(settings.Settings):
-        l2: float = Field(100.0, gt=0)
+        l2: float = Field(200.0, gt=0)
 
     path = "together"
-    search_space: ClassVar[dict[str, list[Any]]] = {"l2": [10, 30, 100, 300, 1000, 3000]}
+    search_space: ClassVar[dict[str, list[Any]]] = {"l2": [20, 50, 100, 200, 500, 2000]}
 
     def check(self) -> None:
         concepts = self.network.concepts

@@ -12,7 +12,7 @@ from data_pipeline.relations import binary, nth_absent, row_of
 
 Loss = Callable[[Tensor, Tensor, np.random.Generator], Tensor]
 # A step of the sampled losses takes a random part of the data where the whole is larger.
-_MOST_PAIRS = 100_000
+_MOST_PAIRS = 20_000
 _MOST_CELLS = 8_000_000
 
 

@@ -34,12 +34,12 @@ _ACTIVATIONS_PER_LAYER = 4
 
 class PaperSettings(GraphSettings):
     loss: Literal["squared", "sampled", "softmax"] = "squared"
-    l2: float = Field(10.0, ge=0)  # on the factors and traits
+    l2: float = Field(6.0, ge=0)  # on the factors and traits
     skip: bool = False
     epochs: int = Field(200, ge=1)  # one full-batch step each
     validate_every: int = Field(10, ge=1)
     patience: int = Field(3, ge=1)
-    learning_rate: float = Field(0.01, gt=0)
+    learning_rate: float = Field(0.02, gt=0)
 
 
 class PaperNet(nn.Module):
@@ -118,9 +118,9 @@ class AckrecPaper(NeuralModel):
     reads_history = False
     search_space: ClassVar[dict[str, list[Any]]] = {
         "loss": list(LOSSES),
-        "l2": [0.3, 1, 3, 10, 30],
+        "l2": [1, 3, 6, 12, 30],
         "skip": [False, True],
-        "learning_rate": [0.003, 0.01, 0.03],
+        "learning_rate": [0.01, 0.02, 0.04],
     }
 
     def check(self) -> None:
