@@ -1,3 +1,134 @@
+"""`ackrec kt`: knowledge tracing."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
-app = typer.Typer()
+from ackrec.cli import options
+from ackrec.cli.display import deliver, show
+from data_pipeline.messages import counted, log
+
+app = typer.Typer(no_args_is_help=True, help="Knowledge tracing: what each learner has mastered.")
+
+_MODELS = "ackrec-kt, bkt, dkt, dkvmn, sakt or akt"
+TracerFile = Annotated[Path, typer.Argument(metavar="TRACER", help="A file from `kt train`.")]
+ConceptsFrom = Annotated[
+    Path | None,
+    typer.Option(metavar="MODEL", help="Start from this recommender's concept embeddings."),
+]
+
+
+@app.command()
+def train(
+    data: options.DataFolder,
+    out: Annotated[Path, typer.Option("--out", metavar="TRACER", help="The file to write.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help=f"{_MODELS}.")] = "ackrec-kt",
+    concepts_from: ConceptsFrom = None,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    dates: options.Dates = None,
+) -> None:
+    """Train a knowledge tracer on the answers in DATA."""
+    from ackrec.storage import check_model_file
+    from ackrec.tracing.tracer import train_tracer
+
+    check_model_file(out, [concepts_from] if concepts_from else [])
+    started, settings = time.perf_counter(), options.given_settings(config, overrides)
+    tracer = train_tracer(data, model, settings, seed, device, concepts_from, dates)
+    tracer.save(out)
+    log.info(
+        f"Trained {model} on {counted(len(tracer.dataset.tables['answers']), 'answer')} and "
+        f"{counted(len(tracer.concept_ids), 'concept')} in {time.perf_counter() - started:.0f} s. "
+        f"Next: ackrec kt mastery {out}"
+    )
+
+
+@app.command()
+def evaluate(
+    data: options.DataFolder,
+    out: options.OutFolder,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="NAME", help=f"{_MODELS}; may be repeated."),
+    ] = None,
+    split: Annotated[
+        Literal["learners", "time", "cold"], typer.Option(help="What is held out.")
+    ] = "learners",
+    folds: Annotated[
+        list[str] | None,
+        typer.Option("--fold", metavar="K", help="Only this fold; may be repeated."),
+    ] = None,
+    concepts_from: ConceptsFrom = None,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    dates: options.Dates = None,
+) -> None:
+    """Compare tracers on held-out answers; ackrec-kt and bkt unless others are named."""
+    from ackrec.reports.tracing import summary, write_tracing
+    from ackrec.studies.tracing import DEFAULT_MODELS, evaluate_tracers
+    from data_pipeline.output import check_folder
+
+    check_folder(out, "kt evaluate")
+    settings = options.given_settings(config, overrides)
+    evaluation = evaluate_tracers(
+        data, models or DEFAULT_MODELS, split, settings, seed, device, concepts_from, folds, dates
+    )
+    write_tracing(evaluation, out)
+    show(summary(evaluation))
+    log.info(f"The report is {out / 'report.html'}.")
+
+
+@app.command()
+def predict(
+    tracer: TracerFile,
+    data: options.DataFolder,
+    out: options.OutFile = None,
+    dates: options.Dates = None,
+) -> None:
+    """Predict each answer in DATA from that learner's earlier answers there."""
+    from ackrec.tracing.tracer import Tracer
+
+    _check(out, tracer)
+    deliver(Tracer.load(tracer).predict(data, dates), out)
+
+
+@app.command()
+def mastery(
+    tracer: TracerFile,
+    users: options.Users = None,
+    history: options.History = None,
+    out: options.OutFile = None,
+    dates: options.Dates = None,
+) -> None:
+    """Give the chance of answering a typical question on each concept.
+
+    For the named learners; else for those in --history; else for everyone.
+    """
+    from ackrec.tracing.tracer import Tracer
+
+    _check(out, tracer)
+    deliver(Tracer.load(tracer).mastery(users, history, dates), out)
+
+
+@app.command()
+def bloom(
+    data: options.DataFolder, out: options.OutFile = None, dates: options.Dates = None
+) -> None:
+    """Give each question its level in Bloom's taxonomy, from remember to create."""
+    from ackrec.tracing.bloom import bloom_levels
+
+    _check(out)
+    deliver(bloom_levels(data, dates), out)
+
+
+def _check(out: Path | None, *inputs: Path) -> None:
+    from data_pipeline.writing import check_result_file
+
+    if out is not None:
+        check_result_file(out, inputs)

@@ -1,0 +1,84 @@
+"""How well probabilities match right and wrong answers."""
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from ackrec.metrics.intervals import interval, resampled_learners
+
+METRICS = ("AUC", "RMSE", "accuracy", "log_loss", "ECE")
+BINS = 10  # of equal width, for ECE
+_SMALLEST_CHANCE = 1e-12
+
+
+def log_losses(correct: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    return -np.log(np.where(correct, probability, 1 - probability).clip(_SMALLEST_CHANCE))
+
+
+def probability_bins(probability: np.ndarray) -> np.ndarray:
+    return np.minimum((probability * BINS).astype(int), BINS - 1)
+
+
+class Scored:
+    """Predicted answers, arranged so that any weighting of the learners is quick to measure."""
+
+    def __init__(self, correct: np.ndarray, probability: np.ndarray, learner: np.ndarray) -> None:
+        if not np.isfinite(probability).all():
+            raise ValueError("A probability is not a finite number.")
+        order = np.argsort(probability)
+        self.correct, self.probability = correct[order].astype(bool), probability[order]
+        self.learners, self.group = np.unique(learner[order], return_inverse=True)
+        error = self.correct - self.probability
+        parts = (
+            np.ones(len(error)),
+            error**2,
+            (self.probability >= 0.5) == self.correct,
+            log_losses(self.correct, self.probability),
+        )
+        cells = error, (self.group, probability_bins(self.probability))
+        gaps = sparse.coo_array(cells, shape=(len(self.learners), BINS)).toarray()
+        self.sums = np.column_stack([*(np.bincount(self.group, part) for part in parts), gaps])
+
+    def measure(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """The METRICS, counting each learner `weights[learner]` times. NaN where undefined."""
+        drawn = np.ones(len(self.learners)) if weights is None else weights[self.learners] * 1.0
+        count, squares, hits, losses, *gaps = drawn @ self.sums
+        if not count:
+            return np.full(len(METRICS), np.nan)
+        auc = _auc(self.correct, self.probability, self.group, drawn)
+        means = np.array([squares, hits, losses, np.abs(gaps).sum()]) / count
+        return np.array([auc, np.sqrt(means[0]), *means[1:]])
+
+
+def fold_means(folds: list[Scored], learners: int, seed: int = 0) -> np.ndarray:
+    """(METRICS, 3): the mean over folds, and a 95% bootstrap interval over learners."""
+
+    def mean(weights: np.ndarray | None) -> np.ndarray:
+        values = np.array([fold.measure(weights) for fold in folds])
+        defined = (~np.isnan(values)).sum(axis=0)
+        return np.nansum(values, axis=0) / np.where(defined, defined, np.nan)
+
+    present = np.unique(np.concatenate([fold.learners for fold in folds]))
+    weights, resampled = np.zeros(learners), []
+    for drawn in resampled_learners(len(present), seed):
+        weights[present] = drawn
+        resampled.append(mean(weights))
+    value, bounds = mean(None), np.full((2, len(METRICS)), np.nan)
+    defined = ~np.isnan(value)
+    bounds[:, defined] = interval(np.array(resampled)[:, defined])
+    # Resampling only adds to ECE, whose percentile interval can lie wholly above its value.
+    return np.column_stack([value, np.minimum(bounds[0], value), np.maximum(bounds[1], value)])
+
+
+@njit(cache=True)
+def _auc(correct: np.ndarray, ascending: np.ndarray, group: np.ndarray, drawn: np.ndarray) -> float:
+    """The chance that a right answer is rated above a wrong one, with a tie counting half."""
+    wins = right = wrong = tied_right = tied_wrong = 0.0
+    for row in range(len(correct)):
+        tied_right += drawn[group[row]] * correct[row]
+        tied_wrong += drawn[group[row]] * (1 - correct[row])
+        if row + 1 == len(correct) or ascending[row + 1] != ascending[row]:
+            wins += tied_right * (wrong + tied_wrong / 2)
+            right, wrong = right + tied_right, wrong + tied_wrong
+            tied_right = tied_wrong = 0.0
+    return wins / (right * wrong) if right and wrong else np.nan

@@ -1,0 +1,149 @@
+"""The report of `ackrec kt evaluate`."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ackrec.metrics.answers import METRICS, probability_bins
+from ackrec.reports import figures
+from ackrec.reports.page import Page
+from ackrec.reports.tables import interval
+from ackrec.studies.tracing import TracerEvaluation
+from data_pipeline.messages import counted
+from data_pipeline.output import whole_folder
+from data_pipeline.writing import write_result
+
+_BEST = {"AUC": "max", "RMSE": "min", "accuracy": "max", "log_loss": "min", "ECE": "min"}
+_SUBSETS = {"all": "All test answers", "cold": "Answers to questions that training never saw"}
+_SPLITS = {
+    "learners": "The learners are split into folds. Each fold is tested in turn, while the next "
+    "one decides when training stops and calibrates the result.",
+    "time": "The last fifth of the answers, by timestamp, is tested. The tracers train on the "
+    "answers before it.",
+    "cold": "Each fold withholds some of the learners and some of the questions from training. "
+    "The subset cold is those learners' answers to those questions.",
+}
+_FEWEST_IN_A_BIN = 20
+_MOST_CONCEPTS_SHOWN = 20
+
+
+def write_tracing(evaluation: TracerEvaluation, folder: str | os.PathLike[str]) -> None:
+    """Write metrics.csv, folds.csv and report.html."""
+    page = tracing_page(evaluation)
+    with whole_folder(Path(folder), "kt evaluate") as draft:
+        write_result(evaluation.metrics, draft / "metrics.csv")
+        write_result(evaluation.folds, draft / "folds.csv")
+        page.write(draft)
+
+
+def summary(evaluation: TracerEvaluation) -> pd.DataFrame:
+    """One row for each model and subset, and a column for each metric."""
+    values = evaluation.metrics.set_index(["model", "subset", "metric"])["value"]
+    return values.unstack(sort=False).reset_index().rename_axis(columns=None)
+
+
+def tracing_page(study: TracerEvaluation) -> Page:
+    overall = summary(study).query("subset == 'all'").set_index("model")
+    best = overall.sort_values(["AUC", "log_loss"], ascending=[False, True]).index[0]
+    tested = study.predictions[study.predictions["model"] == best]
+    about = (
+        f"{counted(len(tested), 'test answer')} of "
+        f"{counted(tested['user_id'].nunique(), 'learner')}, split {study.split}, "
+        f"{counted(tested['fold'].nunique(), 'fold')}"
+    )
+    page = Page("How well the tracers predict answers", _finding(overall, best), about)
+    for subset, rows in study.metrics.groupby("subset"):
+        cells = rows.assign(cell=list(map(interval, rows["value"], rows["low"], rows["high"])))
+        table = cells.set_index(["model", "metric"])["cell"].unstack(sort=False).reset_index()
+        page.table(table, f"{_SUBSETS[str(subset)]}, with 95% intervals", best=_BEST)  # type: ignore[arg-type]
+    page.text(
+        "AUC is the chance that a right answer was rated above a wrong one: 0.5 is guessing. ECE "
+        "is the mean gap between the predicted and the real share of right answers, over ten bins "
+        f"of probability. {tested['correct'].mean():.1%} of the test answers were right."
+    )
+    _calibration(page, study)
+    _mastery(page, study.examples[study.examples["model"] == best])
+    page.section(
+        "Protocol",
+        _SPLITS[study.split],
+        "Each answer is predicted once, from that learner's earlier moments only. Figures are "
+        "means over the folds, and intervals resample the learners.",
+    )
+    columns = ["model", "fold", "subset", "answers", *METRICS, "epochs", "seconds"]
+    page.table(study.folds[columns], "Each fold", formats={"seconds": ",.1f"})
+    settings = {name: chosen.model_dump() for name, chosen in study.settings.items()}
+    page.reproduce(_command(study), settings, study.dataset.fingerprint())
+    return page
+
+
+def _finding(overall: pd.DataFrame, best: str) -> str:
+    auc, ece, accuracy = overall.loc[best, ["AUC", "ECE", "accuracy"]]
+    if np.isnan(auc):
+        return (
+            "AUC is undefined, because the test answers are all right or all wrong. "
+            f"{best} has an accuracy of {accuracy:.3f}."
+        )
+    opening = f"{best} has the highest AUC," if len(overall) > 1 else f"{best} has an AUC of"
+    return f"{opening} {auc:.3f}. Its probabilities are off by {100 * ece:.1f} points on average."
+
+
+def _calibration(page: Page, study: TracerEvaluation) -> None:
+    page.section(
+        "Calibration",
+        "On the diagonal, answers that were given a 70% chance are right 70% of the time. "
+        f"Bins of fewer than {_FEWEST_IN_A_BIN} answers are not drawn.",
+    )
+    for subset in study.metrics["subset"].unique():
+        rows = study.predictions
+        rows = rows[rows["cold"]] if subset == "cold" else rows
+        with page.figure(_SUBSETS[subset], height=3.6) as axes:
+            axes.plot([0, 1], [0, 1], color=figures.GREY, linewidth=1, linestyle="--")
+            for model, its in rows.groupby("model", sort=False):
+                bins = its.groupby(probability_bins(its["probability"].to_numpy()))
+                means = bins[["probability", "correct"]].mean()[bins.size() >= _FEWEST_IN_A_BIN]
+                axes.plot(means["probability"], means["correct"], marker="o", label=model)
+            axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Predicted chance", ylabel="Share right")
+
+
+def _mastery(page: Page, example: pd.DataFrame) -> None:
+    if example.empty:
+        return
+    grid = example.set_index(["concept_id", "answered"])["mastery"].unstack(sort=False)
+    moved = (grid.max(axis=1) - grid.min(axis=1)).nlargest(_MOST_CONCEPTS_SHOWN)
+    shown = grid[grid.index.isin(moved.index)]
+    names = example.drop_duplicates("concept_id").set_index("concept_id")["name"][shown.index]
+    page.section(
+        "One learner's mastery over time",
+        "Mastery is the chance of answering a typical question on the concept. These are the "
+        f"{len(shown)} that moved most, of the {counted(len(grid), 'concept')} that this test "
+        "learner practised, in the order first met.",
+    )
+    caption = f"Learner {example['user_id'].iloc[0]}, as {example['model'].iloc[0]} sees them"
+    with page.figure(caption, height=1.2 + 0.22 * len(shown), wide=True) as axes:
+        answered = shown.columns.to_numpy()
+        edges = np.append(answered, answered[-1] + np.diff(answered).mean())
+        cells = axes.pcolormesh(
+            edges, np.arange(len(shown) + 1), shown, vmin=0, vmax=1, cmap="RdYlBu", rasterized=True
+        )
+        axes.set_yticks(np.arange(len(shown)) + 0.5, [figures.shorten(name) for name in names])
+        axes.set(xlabel="Answers so far", ylim=(len(shown), 0))
+        axes.grid(False)
+        axes.figure.colorbar(cells, label="Mastery", pad=0.02)
+
+
+def _command(study: TracerEvaluation) -> str:
+    files = study.dataset.files
+    words = ["ackrec", "kt", "evaluate", str(files[0].parent) if files else "DATA", "--out", "DIR"]
+    words += [word for name in study.settings for word in ("--model", name)]
+    words += [word for name in study.only_folds for word in ("--fold", name)]
+    words += ["--split", study.split, "--seed", str(study.seed)]
+    for name, chosen in study.settings.items():
+        for key, value in chosen.model_dump(exclude_unset=True).items():
+            words += ["--set", f"{name}.{key}={json.dumps(value, ensure_ascii=False)}"]
+    if study.concepts_from is not None:
+        words += ["--concepts-from", str(study.concepts_from)]
+    return shlex.join(words)

@@ -1,0 +1,125 @@
+"""Training knowledge tracers on one side of a split and predicting the answers of the other."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ackrec.metrics.answers import METRICS, Scored, fold_means
+from ackrec.settings import GivenSettings
+from ackrec.tracing.models import DEFAULT_MODEL, tracer_settings
+from ackrec.tracing.models.base import TracerSettings
+from ackrec.tracing.reuse import ConceptSource, concept_vectors
+from ackrec.tracing.tracer import Tracer, fit_tracer, tracing_data
+from ackrec.training.run import Run
+from data_pipeline.answer_splits import Fold, split_answers
+from data_pipeline.dataset import Data, Dataset
+from data_pipeline.messages import log
+from data_pipeline.schema import DateOrder
+
+DEFAULT_MODELS = (DEFAULT_MODEL, "bkt")
+
+
+@dataclass(frozen=True)
+class TracerEvaluation:
+    metrics: pd.DataFrame  # model, subset, metric, value, low, high: means over the folds
+    folds: pd.DataFrame  # model, fold, subset, answers, each metric, epochs, seconds
+    predictions: pd.DataFrame  # model, fold, user_id, question_id, correct, cold, probability
+    examples: pd.DataFrame  # model, user_id and `Tracer.mastery_over_time` of one test learner
+    dataset: Dataset
+    split: str
+    seed: int
+    settings: dict[str, TracerSettings]
+    only_folds: tuple[str, ...]
+    concepts_from: ConceptSource | None
+
+
+def evaluate_tracers(
+    data: Data,
+    models: Sequence[str] = DEFAULT_MODELS,
+    split: str = "learners",
+    settings: GivenSettings = None,
+    seed: int = 0,
+    device: str = "auto",
+    concepts_from: ConceptSource | None = None,
+    folds: Sequence[object] | None = None,
+    dates: DateOrder | None = None,
+) -> TracerEvaluation:
+    """Compare tracers on held-out answers. `folds` names the folds to run, if not all."""
+    chosen = tracer_settings([models] if isinstance(models, str) else models, settings)
+    runs = {name: Run(seed, device, name) for name in chosen}
+    dataset = tracing_data(data, dates)
+    planned = split_answers(dataset, split, seed, folds)
+    concepts = concept_vectors(concepts_from, dataset)
+    predictions, per_fold, examples = [], [], []
+    scored: dict[tuple[str, str], list[Scored]] = {}
+    for name, its_settings in chosen.items():
+        for fold in planned:
+            started = time.perf_counter()
+            check = None if fold.validation is None else dataset.keep({"answers": fold.validation})
+            training = dataset.keep({"answers": fold.train})
+            tracer = fit_tracer(training, name, its_settings, runs[name], check, concepts)
+            tested = _predicted(tracer, dataset, fold)
+            cost = {"epochs": tracer.curve.best_epoch, "seconds": time.perf_counter() - started}
+            log.info(f"{name}, fold {fold.name}: {cost['seconds']:.1f} s")
+            predictions.append(tested)
+            for subset, rows in (("all", tested), ("cold", tested[tested["cold"]])):
+                if len(rows):
+                    columns = rows["correct"], rows["probability"], rows["user_id"].cat.codes
+                    part = Scored(*(column.to_numpy() for column in columns))
+                    scored.setdefault((name, subset), []).append(part)
+                    values = dict(zip(METRICS, part.measure(), strict=True))
+                    keys = {"model": name, "fold": fold.name, "subset": subset}
+                    per_fold.append(keys | {"answers": len(rows)} | values | cost)
+            if fold is planned[0]:
+                examples.append(_example(tracer, dataset, tested))
+    metrics = _summary(scored, dataset.size("learner"), seed)
+    if split != "learners" and "cold" not in set(metrics["subset"]):
+        log.warning("Every tested question was also trained on, so there is no subset cold.")
+    if metrics["value"].isna().any():
+        log.warning("AUC is undefined where the test answers are all right or all wrong.")
+    return TracerEvaluation(
+        metrics,
+        pd.DataFrame(per_fold),
+        pd.concat(predictions, ignore_index=True),
+        pd.concat(examples, ignore_index=True),
+        dataset,
+        split,
+        seed,
+        chosen,
+        tuple(map(str, folds or ())),
+        concepts_from,
+    )
+
+
+def _predicted(tracer: Tracer, dataset: Dataset, fold: Fold) -> pd.DataFrame:
+    """The test answers, each predicted from all that its learner had answered before."""
+    learner = dataset.indices("answers", "user_id")
+    theirs = np.isin(learner, learner[fold.test])
+    probability = tracer.predict(dataset.keep({"answers": theirs}))["probability"].to_numpy()
+    tested = dataset.tables["answers"].loc[fold.test, ["user_id", "question_id", "correct"]]
+    tested.insert(0, "fold", fold.name)
+    tested.insert(0, "model", tracer.name)
+    cold = False if fold.cold is None else fold.cold[fold.test]
+    return tested.assign(cold=cold, probability=probability[fold.test[theirs]])
+
+
+def _example(tracer: Tracer, dataset: Dataset, tested: pd.DataFrame) -> pd.DataFrame:
+    """A learner who practised more than most, chosen without regard to the predictions."""
+    counts = tested["user_id"].value_counts().sort_index().sort_values(kind="stable")
+    counts = counts[counts > 0]
+    user_id = counts.index[len(counts) * 4 // 5]
+    theirs = (dataset.tables["answers"]["user_id"] == user_id).to_numpy()
+    frame = tracer.mastery_over_time(user_id, dataset.keep({"answers": theirs}))
+    return frame.assign(model=tracer.name, user_id=user_id)
+
+
+def _summary(scored: dict[tuple[str, str], list[Scored]], learners: int, seed: int) -> pd.DataFrame:
+    rows = [
+        (model, subset, metric, *figures)
+        for (model, subset), folds in scored.items()
+        for metric, figures in zip(METRICS, fold_means(folds, learners, seed), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["model", "subset", "metric", "value", "low", "high"])

@@ -1,0 +1,1 @@
+"""Knowledge tracing: the chance that a learner answers a question correctly."""

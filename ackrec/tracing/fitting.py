@@ -1,0 +1,166 @@
+"""From answers to a calibrated model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from ackrec.metrics.answers import log_losses
+from ackrec.tracing.bank import Bank, Described, fit_bank, read_catalogue
+from ackrec.tracing.calibration import UNCHANGED, Scaling, fit_scaling
+from ackrec.tracing.histories import Histories, Probes, blocks
+from ackrec.tracing.models.base import EmbeddingSettings, Lessons, TracerSettings, TracingModel
+from ackrec.tracing.questions import Questions, stacked
+from ackrec.tracing.wording import Wording
+from ackrec.training.run import Curve, Run
+from data_pipeline.dataset import Dataset
+
+_VALIDATION_SHARE = 0.1
+_MOST_VALIDATION_ANSWERS = 100_000
+_FEWEST_LEARNERS_TO_VALIDATE = 5
+_EPOCHS_WITHOUT_VALIDATION = 5
+_SMALLEST_SHARE_WORTH_A_REFIT = 0.03
+_DIFFICULTY_FOLDS = 8
+_UNDATED_SHARE = 0.05  # of learners, so that a dated model can also read undated histories
+_NO_EMBEDDING = EmbeddingSettings.model_validate({"hidden_share": 0.0})
+BLOCK_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model with its questions. It works on indices."""
+
+    model: TracingModel
+    bank: Bank
+    answer_scaling: Scaling = UNCHANGED  # slope and intercept, on the logit
+    mastery_scaling: Scaling = UNCHANGED
+
+    def answer_logits(self, questions: Questions, histories: Histories) -> np.ndarray:
+        parts = map(histories.of, blocks(histories.lengths, BLOCK_ROWS))
+        logits = [self.model.logits(questions, part, part.answers()) for part in parts]
+        return np.concatenate([np.zeros(0), *logits])
+
+    def chances(self, questions: Questions, histories: Histories) -> np.ndarray:
+        """The chance that each answer is right, from the moments before it."""
+        return _scaled(self.answer_logits(questions, histories), self.answer_scaling)
+
+    def mastery(self, questions: Questions, histories: Histories, probes: Probes) -> np.ndarray:
+        """The chance for each probe of a typical question."""
+        return _scaled(self.model.logits(questions, histories, probes), self.mastery_scaling)
+
+
+def fit_model(
+    kind: type[TracingModel],
+    settings: TracerSettings,
+    dataset: Dataset,
+    training: Histories,
+    validation: Histories | None,
+    run: Run,
+    concept_vectors: np.ndarray | None = None,
+) -> tuple[Fitted, Curve]:
+    """Without `validation`, some of the training learners validate and then join the rest."""
+    embedding = settings if isinstance(settings, EmbeddingSettings) else _NO_EMBEDDING
+    catalogue = read_catalogue(dataset, embedding, run.seed)
+
+    def train(
+        histories: Histories, check: Histories | None, epochs: int | None
+    ) -> tuple[Fitted, Curve]:
+        course = _Course(*catalogue, histories, embedding, settings.epoch_answers, run.seed)
+        fitted = Fitted(kind.made(settings, course.bank.catalogue, run.seed), course.bank)
+
+        def validate() -> float:
+            assert check is not None
+            chances = fitted.chances(fitted.bank.questions, check)
+            return -float(log_losses(check.correct, chances).mean())
+
+        lessons = Lessons(course.epoch, validate if check else None, epochs, concept_vectors)
+        return fitted, fitted.model.fit(lessons, run)
+
+    everyone = training
+    if validation is None:
+        training, validation = _hold_out(everyone, run.seed)
+    if not len(validation):
+        given = "epochs" in settings.model_fields_set
+        return train(training, None, None if given else _EPOCHS_WITHOUT_VALIDATION)
+    fitted, curve = train(training, validation, None)
+    scalings = _scalings(fitted, validation)
+    if settings.refit and len(training) < (1 - _SMALLEST_SHARE_WORTH_A_REFIT) * len(everyone):
+        fitted = train(everyone, None, curve.best_epoch)[0]
+    return Fitted(fitted.model, fitted.bank, *scalings), curve
+
+
+class _Course:
+    """Shows the training learners their questions as a future learner will meet them.
+
+    Difficulty is estimated without that learner's answers, and some questions appear new.
+    Otherwise the model would learn to trust a figure that already holds the answer.
+    """
+
+    def __init__(
+        self,
+        wording: Wording,
+        described: Described,
+        histories: Histories,
+        settings: EmbeddingSettings,
+        most_answers: int,
+        seed: int,
+    ) -> None:
+        self.histories, self.settings, self.most_answers = histories, settings, most_answers
+        bank, rasch, attempts = fit_bank(wording, described, histories, settings.embedding, seed)
+        self.count, rng = len(bank.answers), np.random.default_rng(seed)
+        self.fold = rng.permutation(len(histories.lengths)) % _DIFFICULTY_FOLDS
+        real = bank.questions.take(np.arange(self.count))
+        views = [
+            bank.rated(real, *rasch.refitted(attempts.take(self.fold[attempts.learner] != fold)))
+            for fold in range(_DIFFICULTY_FOLDS)
+        ]
+        views.append(bank.unanswered(described, rasch.expected))
+        if settings.shuffle_embeddings:
+            other = rng.permutation(self.count)
+            views = [replace(view, vectors=view.vectors[other]) for view in views]
+            rows = np.append(other, np.arange(self.count, len(bank.questions)))
+            shuffled = replace(bank.questions, vectors=bank.questions.vectors[rows])
+            bank = replace(bank, questions=shuffled)
+        self.bank, self.views = bank, stacked(views)
+
+    def epoch(self, rng: np.random.Generator) -> tuple[Questions, Histories]:
+        learners = _draw(self.histories.lengths, self.most_answers, rng)
+        drawn = self.histories.of(learners)
+        fold = self.fold[learners][drawn.learner]
+        hidden = rng.random((_DIFFICULTY_FOLDS, self.count)) < self.settings.hidden_share
+        view = np.where(hidden[fold, drawn.question], _DIFFICULTY_FOLDS, fold)
+        undated = (rng.random(len(learners)) < _UNDATED_SHARE)[drawn.learner]
+        question, time = view * self.count + drawn.question, np.where(undated, np.nan, drawn.time)
+        return self.views, replace(drawn, question=question, time=time)
+
+
+def _draw(lengths: np.ndarray, most_answers: int, rng: np.random.Generator) -> np.ndarray:
+    """Random learners with answers, until they have `most_answers` between them."""
+    order = rng.permutation(np.flatnonzero(lengths))
+    return np.sort(order[: np.searchsorted(np.cumsum(lengths[order]), most_answers) + 1])
+
+
+def _hold_out(histories: Histories, seed: int) -> tuple[Histories, Histories]:
+    lengths = histories.lengths
+    active = np.flatnonzero(lengths)
+    held = active[:0]
+    if len(active) >= _FEWEST_LEARNERS_TO_VALIDATE:
+        wanted = min(int(_VALIDATION_SHARE * len(histories)), _MOST_VALIDATION_ANSWERS)
+        # No learner validates whose answers are much of what there is to learn from.
+        modest = np.where(lengths <= len(histories) / 3, lengths, 0)
+        held = _draw(modest, wanted, np.random.default_rng(seed))
+    return histories.of(np.setdiff1d(active, held)), histories.of(held)
+
+
+def _scalings(fitted: Fitted, validation: Histories) -> tuple[Scaling, Scaling]:
+    """Calibrate answers, and each concept's mastery against the next real answer on it."""
+    part = validation.of(next(blocks(validation.lengths, _MOST_VALIDATION_ANSWERS)))
+    questions = fitted.bank.questions
+    answers = fit_scaling(fitted.answer_logits(questions, part), part.correct)
+    row, concept = questions.concepts_of(part.question)
+    probes = part.after(part.learner[row], part.seen[row], fitted.bank.typical(concept))
+    return answers, fit_scaling(fitted.model.logits(questions, part, probes), part.correct[row])
+
+
+def _scaled(logits: np.ndarray, scaling: Scaling) -> np.ndarray:
+    return expit(scaling[0] * logits.astype(float) + scaling[1])

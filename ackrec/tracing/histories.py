@@ -1,0 +1,101 @@
+"""Learners' answers in time order, and the questions that a model is asked about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from data_pipeline.dataset import Dataset
+from data_pipeline.timeline import Events, offsets_of, ranges, run_starts
+
+
+def answer_events(dataset: Dataset, rows: np.ndarray | None = None) -> Events:
+    """The answers, with `2 * question + correct` as the item. `rows` renumbers the questions."""
+    question = dataset.indices("answers", "question_id")
+    question = question if rows is None else rows[question]
+    item = 2 * question + dataset.tables["answers"]["correct"].to_numpy(np.int32)
+    learner = dataset.indices("answers", "user_id")
+    return Events(learner, item, dataset.times("answers"), dataset.clock("answers"))
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Questions put to learners at points in their histories, sorted by learner and point."""
+
+    learner: np.ndarray
+    seen: np.ndarray  # the learner's rows before this one may be used, and no others
+    question: np.ndarray
+    time: np.ndarray  # seconds; NaN if undated
+
+    def __len__(self) -> int:
+        return len(self.learner)
+
+
+@dataclass(frozen=True)
+class Histories:
+    """One row per answer. Learner `u` has the rows from `starts[u]` up to `starts[u + 1]`."""
+
+    starts: np.ndarray
+    seen: np.ndarray  # the first row of this row's moment
+    question: np.ndarray
+    correct: np.ndarray
+    time: np.ndarray  # seconds; NaN if undated
+
+    @classmethod
+    def in_order(cls, events: Events, learners: int) -> tuple["Histories", np.ndarray]:
+        """Sort `answer_events`, and say which event each row is."""
+        order = np.lexsort((events.item, events.time, events.learner))
+        item, time = events.item[order], events.time[order]
+        histories = cls(
+            offsets_of(np.bincount(events.learner, minlength=learners)),
+            run_starts(events.learner[order], time),
+            item // 2,
+            (item % 2).astype(np.int8),
+            time / 1e6 if events.clock == "timestamp" else np.full(len(time), np.nan),
+        )
+        return histories, order
+
+    def __len__(self) -> int:
+        return len(self.question)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def learner(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.starts) - 1), self.lengths)
+
+    def rows_of(self, learners: np.ndarray) -> np.ndarray:
+        first = self.starts[learners]
+        return ranges(first, self.starts[learners + 1] - first)
+
+    def of(self, learners: np.ndarray) -> "Histories":
+        """These learners' histories, numbered in the order given."""
+        rows = self.rows_of(learners)
+        lengths = self.starts[learners + 1] - self.starts[learners]
+        return Histories(
+            offsets_of(lengths),
+            self.seen[rows] - rows + np.arange(len(rows)),
+            self.question[rows],
+            self.correct[rows],
+            self.time[rows],
+        )
+
+    def answers(self) -> Probes:
+        """Each answer's own question, put just before its moment."""
+        return Probes(self.learner, self.seen, self.question, self.time)
+
+    def after(self, learner: np.ndarray, seen: np.ndarray, question: np.ndarray) -> Probes:
+        """Questions put straight after the rows before `seen`, so that no time has passed."""
+        time = np.full(len(seen), np.nan)
+        begun = seen > self.starts[learner]
+        time[begun] = self.time[seen[begun] - 1]
+        return Probes(learner, seen, question, time)
+
+
+def blocks(costs: np.ndarray, budget: int) -> Iterator[np.ndarray]:
+    """Runs of indices, each costing no more than the budget plus one item."""
+    block = (np.cumsum(costs) - costs) // budget
+    if len(costs):
+        yield from np.split(np.arange(len(costs)), np.flatnonzero(np.diff(block)) + 1)

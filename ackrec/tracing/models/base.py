@@ -1,0 +1,72 @@
+"""What every tracing model is given, and must give back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from ackrec.settings import Settings
+from ackrec.tracing.histories import Histories, Probes
+from ackrec.tracing.questions import Catalogue, Questions
+from ackrec.training.run import Curve, Run
+
+
+class TracerSettings(Settings):
+    """Settings that every model has."""
+
+    # Bounds the work of an epoch: each draws learners until it has this many answers.
+    epoch_answers: int = Field(1_000_000, ge=1)
+    # After early stopping, train again with the validation learners too.
+    refit: bool = True
+
+
+class EmbeddingSettings(Settings):
+    """How a neural model represents a question."""
+
+    embedding: Literal["id", "content", "graph"] = "id"
+    shuffle_embeddings: bool = False  # the control: each question gets another's vector
+    frozen_epochs: int = Field(3, ge=0)
+    text_model: str = ""  # a sentence-transformers name or folder; word2vec if empty
+    text_dim: int = Field(32, ge=1, le=1024)
+    # The share of questions that each epoch presents as never seen, to prepare for new ones.
+    hidden_share: float = Field(0.1, ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What a model learns from."""
+
+    epoch: Callable[[np.random.Generator], tuple[Questions, Histories]]
+    validate: Callable[[], float] | None  # scores the model as it stands; higher is better
+    epochs: int | None = None  # fixed, where nothing validates
+    concept_vectors: np.ndarray | None = None  # (concepts, any size) to start from; NaN if none
+
+
+class TracingModel(ABC):
+    """Turns index arrays into logits."""
+
+    Settings: ClassVar[type[TracerSettings]]
+
+    @abstractmethod
+    def __init__(self, settings: Any, catalogue: Catalogue) -> None: ...
+
+    @classmethod
+    def made(cls, settings: Any, catalogue: Catalogue, seed: int) -> Self:
+        """An untrained model, whose random start depends on the seed alone."""
+        return cls(settings, catalogue)
+
+    @abstractmethod
+    def fit(self, lessons: Lessons, run: Run) -> Curve: ...
+
+    @abstractmethod
+    def logits(self, questions: Questions, histories: Histories, probes: Probes) -> np.ndarray:
+        """The log-odds of a right answer to each probe, from the rows that it has seen."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]: ...
+
+    @abstractmethod
+    def restore(self, arrays: dict[str, np.ndarray]) -> None: ...

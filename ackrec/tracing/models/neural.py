@@ -1,0 +1,239 @@
+"""What the neural tracers have in common: batches of windows, the loss, and storage."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ackrec.tracing.histories import Histories, Probes
+from ackrec.tracing.models.base import EmbeddingSettings, Lessons, TracerSettings, TracingModel
+from ackrec.tracing.models.layers import QuestionEmbedding
+from ackrec.tracing.questions import Catalogue, Questions
+from ackrec.tracing.windows import Windows, padded, scoring_windows, training_windows
+from ackrec.training.loop import Group, device_of, fit, seeded
+from ackrec.training.run import Curve, Run, TrainingSettings
+from data_pipeline.messages import log
+
+_SCORING_CELLS = 4096
+_TUNING_RATE = 0.1
+# Small data gets smaller batches, so that an epoch still takes a useful number of steps.
+_FEWEST_STEPS = 16
+_ANSWERS_TO_LEARN_AN_ID = 30
+
+
+class NeuralSettings(TracerSettings, EmbeddingSettings, TrainingSettings):
+    dim: int = Field(64, ge=1, le=4096)
+    dropout: float = Field(0.2, ge=0, lt=1)
+    window: int = Field(200, ge=2, le=2048)  # answers
+    batch_answers: int = Field(2048, ge=1)
+    epochs: int = Field(40, ge=1)
+    patience: int = Field(3, ge=1)
+    averaging: float = Field(0.98, ge=0, lt=1)
+    # `auto` trains in bfloat16 where the hardware has it. Predictions are always float32.
+    precision: Literal["auto", "float32"] = "auto"
+
+    @model_validator(mode="after")
+    def _has_vectors_to_shuffle(self) -> Self:
+        if self.shuffle_embeddings and self.embedding == "id":
+            raise ValueError("shuffle_embeddings needs embedding = content or graph")
+        return self
+
+
+class ItemSettings(NeuralSettings):
+    """For models that were published with one id for each answer."""
+
+    # `auto` takes questions where they are answered often enough to learn, else concepts.
+    item: Literal["auto", "question", "concept", "both"] = "auto"
+
+
+class HeadSettings(NeuralSettings):
+    heads: int = Field(8, ge=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_dim(self) -> Self:
+        if self.dim % self.heads:
+            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+def well_answered(catalogue: Catalogue) -> np.ndarray:
+    """The questions with enough answers to learn a vector of their own."""
+    return catalogue.question_answers >= _ANSWERS_TO_LEARN_AN_ID
+
+
+def item_embedding(settings: ItemSettings, catalogue: Catalogue) -> QuestionEmbedding:
+    answers, item = catalogue.question_answers, settings.item
+    if item == "auto":
+        item = "question" if answers @ well_answered(catalogue) > 0.9 * answers.sum() else "concept"
+    ids = (answers > 0) & (item != "concept")
+    return QuestionEmbedding(catalogue, settings.dim, item != "question", ids, settings.dropout)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Padded (windows, length) runs of answers or of probes."""
+
+    question: Tensor  # into the batch's questions
+    seen: Tensor  # how many of the window's answers each may use
+    evidence: Tensor | None  # (windows, length, features), for a model that gathers any
+
+
+@dataclass(frozen=True)
+class Batch:
+    questions: Questions
+    past: Rows
+    correct: Tensor  # of `past`
+    asked: Rows  # in training, `past` itself
+    real: Tensor  # of `asked`: not padding
+
+    def visible(self, rows: Rows) -> Tensor:
+        """(windows, rows, past): which answers each row may use."""
+        places = torch.arange(self.correct.shape[1], device=self.correct.device)
+        return places < rows.seen[..., None]
+
+
+class NeuralTracer(nn.Module, TracingModel):
+    """A subclass builds `embedding` and its layers, and gives (windows, asked) logits."""
+
+    embedding: QuestionEmbedding
+
+    def __init__(self, settings: Any, catalogue: Catalogue) -> None:
+        nn.Module.__init__(self)
+        self.settings = settings
+
+    @classmethod
+    def made(cls, settings: Any, catalogue: Catalogue, seed: int) -> Self:
+        with seeded(seed):
+            return cls(settings, catalogue)
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Tensor: ...
+
+    def evidence(
+        self, questions: Questions, histories: Histories, probes: Probes
+    ) -> np.ndarray | None:
+        """(probes, features) gathered from whole histories, before they are cut into windows."""
+        return None
+
+    def penalty(self) -> Tensor | float:
+        return 0.0
+
+    def fit(self, lessons: Lessons, run: Run) -> Curve:
+        settings, groups = self.settings, []
+        if lessons.concept_vectors is not None:
+            if self.embedding.concepts is None:
+                log.warning("This model embeds questions only. Set item = both to reuse concepts.")
+            else:
+                with seeded(run.seed):
+                    self.embedding.concepts.start_from(lessons.concept_vectors)
+        if self.embedding.tuning is not None:
+            groups = [Group([self.embedding.tuning.table], _TUNING_RATE, settings.frozen_epochs)]
+        self.to(device_of(run))
+
+        def batches(rng: np.random.Generator) -> list[partial[Batch]]:
+            questions, histories = lessons.epoch(rng)
+            source = _Source(self, questions, histories, None)
+            cells = min(settings.batch_answers, len(histories) // _FEWEST_STEPS)
+            windows = training_windows(histories, settings.window, rng)
+            return [partial(source.batch, some) for some in windows.batches(cells, rng)]
+
+        def validate() -> float:
+            assert lessons.validate
+            with self._training_precision():
+                return lessons.validate()
+
+        check = validate if lessons.validate else None
+        return fit(self, batches, self._loss, settings, run, check, lessons.epochs, groups)
+
+    def logits(self, questions: Questions, histories: Histories, probes: Probes) -> np.ndarray:
+        logits = np.empty(len(probes), np.float32)
+        source = _Source(self, questions, histories, probes)
+        with torch.no_grad():
+            planned = scoring_windows(histories, probes, self.settings.window)
+            for windows in planned.batches(_SCORING_CELLS):
+                places, real = _grid(windows.first_probe, windows.probes)
+                logits[places[real]] = self(source.batch(windows)).float().cpu().numpy()[real]
+        return logits
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.load_state_dict({name: torch.tensor(value) for name, value in arrays.items()})
+        self.eval()
+
+    def _loss(self, make_batch: partial[Batch]) -> Tensor:
+        batch = make_batch()
+        with self._training_precision():
+            logits = self(batch)
+        losses = functional.binary_cross_entropy_with_logits(
+            logits.float(), batch.correct.float(), reduction="none"
+        )
+        return losses[batch.real].mean() + self.penalty()
+
+    def _training_precision(self) -> torch.autocast:
+        kind = self.embedding.shared.device.type
+        if kind == "cuda":
+            is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            is_native = kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        is_wanted = self.settings.precision == "auto"
+        return torch.autocast(kind, torch.bfloat16, enabled=is_native and is_wanted)
+
+
+def _grid(first: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Padded (windows, length) indices, and which of them are real."""
+    offsets = np.arange(padded(lengths).max())
+    real = offsets < lengths[:, None]
+    return np.where(real, first[:, None] + offsets, 0), real
+
+
+class _Source:
+    """Cuts batches out of histories. Without `probes`, each answer is its own probe."""
+
+    def __init__(
+        self, model: NeuralTracer, questions: Questions, histories: Histories, probes: Probes | None
+    ) -> None:
+        self.questions, self.correct = questions, histories.correct
+        self.device = model.embedding.shared.device
+        self.sides = [histories.answers()] + ([] if probes is None else [probes])
+        self.evidence = [model.evidence(questions, histories, side) for side in self.sides]
+
+    def batch(self, windows: Windows) -> Batch:
+        grids = [_grid(windows.first_row, windows.rows), _grid(windows.first_probe, windows.probes)]
+        grids = grids[: len(self.sides)]
+        asked = [_at(side.question, *grid) for side, grid in zip(self.sides, grids, strict=True)]
+        used, local = np.unique(np.concatenate(asked, axis=1), return_inverse=True)
+        rows = [
+            Rows(
+                self._tensor(question),
+                self._tensor((_at(side.seen, *grid) - windows.first_row[:, None]).clip(0)),
+                None if evidence is None else self._tensor(_at(evidence, *grid)),
+            )
+            for side, evidence, grid, question in zip(
+                self.sides,
+                self.evidence,
+                grids,
+                np.split(local, [asked[0].shape[1]], axis=1),
+                strict=False,
+            )
+        ]
+        correct = self._tensor(_at(self.correct, *grids[0])).long()
+        real = self._tensor(grids[-1][1])
+        return Batch(self.questions.take(used), rows[0], correct, rows[-1], real)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
+
+
+def _at(values: np.ndarray, places: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """The values on a grid, with zeros for padding."""
+    found = np.zeros(places.shape + values.shape[1:], values.dtype)
+    found[real] = values[places[real]]
+    return found

@@ -1,0 +1,65 @@
+"""Long histories as windows of bounded length, batched so that little is padding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ackrec.tracing.histories import Histories, Probes
+from data_pipeline.timeline import ranges, run_starts
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Runs of one learner's rows, each with the run of probes that it answers."""
+
+    first_row: np.ndarray
+    rows: np.ndarray
+    first_probe: np.ndarray
+    probes: np.ndarray
+
+    def batches(self, cells: int, rng: np.random.Generator | None = None) -> list["Windows"]:
+        """Windows of like size together, about `cells` rows at a time; shuffled if given `rng`."""
+        widths = padded(np.maximum(self.rows, self.probes))
+        order = np.lexsort((rng.random(len(widths)) if rng else self.rows, -widths))
+        chosen, at = [], 0
+        while at < len(order):
+            size = max(cells // widths[order[at]], 1)
+            chosen.append(order[at : at + size])
+            at += size
+        if rng:
+            rng.shuffle(chosen)
+        return [
+            Windows(self.first_row[i], self.rows[i], self.first_probe[i], self.probes[i])
+            for i in chosen
+        ]
+
+
+def padded(lengths: np.ndarray) -> np.ndarray:
+    """Lengths rounded up to few distinct values, since CPU kernels are compiled per shape."""
+    return np.maximum(-(-lengths // 4) * 4, 4)
+
+
+def training_windows(histories: Histories, window: int, rng: np.random.Generator) -> Windows:
+    """Every answer once. Long histories are cut at other places in each epoch."""
+    lengths = histories.lengths
+    shift = np.where(lengths > window, rng.integers(window, size=len(lengths)), 0)
+    pieces = -(-(lengths + shift) // window)
+    learner = np.repeat(np.arange(len(lengths)), pieces)
+    begin = ranges(np.zeros_like(pieces), pieces) * window - shift[learner]
+    end, begin = np.minimum(begin + window, lengths[learner]), np.maximum(begin, 0)
+    first = histories.starts[learner] + begin
+    return Windows(first, end - begin, first, end - begin)
+
+
+def scoring_windows(histories: Histories, probes: Probes, window: int) -> Windows:
+    """Every probe once, with at least the last half window of its history.
+
+    A probe's window depends on its own place alone, so later answers change nothing.
+    """
+    stride, start = window // 2, histories.starts[probes.learner]
+    first_row = start + np.maximum((probes.seen - start) // stride - 1, 0) * stride
+    place = np.arange(len(probes)) - run_starts(probes.learner, first_row)
+    first_probe = np.flatnonzero(place % window == 0)
+    count = np.diff(first_probe, append=len(probes))
+    first_row = first_row[first_probe]
+    return Windows(first_row, probes.seen[first_probe + count - 1] - first_row, first_probe, count)
