@@ -1,6 +1,7 @@
 """`demo`, `evaluate`, `split`, `ablate` and `tune`."""
 
 import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,9 @@ from ackrec.cli.display import show
 from data_pipeline.messages import InputError, log
 
 app = typer.Typer()
+
+# Named like a draft, so that a folder which holds only this counts as empty.
+_CHECKPOINTS = ".ackrec-checkpoints.draft"
 
 Split = Annotated[
     str, typer.Option("--split", metavar="last|period|replay", help="What is held out.")
@@ -118,6 +122,97 @@ def split_(
         "query_id, concept_id and score to a file, and give that to `ackrec evaluate` as "
         "--scores NAME=FILE, with these same options."
     )
+
+
+@app.command()
+def ablate(
+    data: options.DataFolder,
+    over: Annotated[
+        str,
+        typer.Option(
+            metavar="STUDY", help="user-paths, concept-paths, variants, factors, dim or layers."
+        ),
+    ],
+    out: options.OutFolder,
+    model: Annotated[str, typer.Option(metavar="NAME", help="ackrec or ackrec-paper.")] = "ackrec",
+    values: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--value", metavar="VALUE", help="Try this in place of the paper's; may be repeated."
+        ),
+    ] = None,
+    split: Split = "last",
+    cutoff: Cutoff = None,
+    trust_undated: TrustUndated = False,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    seeds: Seeds = 1,
+    device: options.Device = "auto",
+    activity: options.Activity = None,
+    dates: options.Dates = None,
+) -> None:
+    """Vary one part of ACKRec, and write a report. Run it again to resume."""
+    from data_pipeline.output import check_folder
+
+    check_folder(out, "ablate")
+    settings = options.given_settings(config, overrides)
+
+    from ackrec.reports.ablation import finding, write_ablation
+    from ackrec.reports.comparison import summary
+    from ackrec.studies import ablation
+
+    study = ablation.ablate(
+        *(data, over, model, split, cutoff, trust_undated, settings, seed, device),
+        *(activity, dates, seeds, values or None, out / _CHECKPOINTS),
+    )
+    write_ablation(study, out)
+    if any(status == "failed" for status, _ in study.problems.values()):
+        log.warning("Some settings failed. The same command tries only those again.")
+    else:
+        shutil.rmtree(out / _CHECKPOINTS)
+    show(summary(study))
+    print(f"\n{finding(study)}")
+    log.info(f"Wrote {out / 'metrics.csv'} and {out / 'report.html'}.")
+
+
+@app.command()
+def tune(
+    data: options.DataFolder,
+    out: Annotated[
+        Path, typer.Option("--out", metavar="FILE.toml", help="The settings file to write.")
+    ],
+    model: Annotated[str, typer.Option(metavar="NAME", help=options.MODEL_HELP)] = "ackrec",
+    trials: Annotated[int, typer.Option(metavar="N", help="How many settings to try.")] = 20,
+    split: Split = "last",
+    cutoff: Cutoff = None,
+    trust_undated: TrustUndated = False,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    activity: options.Activity = None,
+    dates: options.Dates = None,
+) -> None:
+    """Search a model's settings on validation data, holding --set and --config fixed."""
+    from ackrec.studies.tuned_files import earlier_sections
+    from data_pipeline.output import check_file
+
+    check_file(out, [config] if config else [])
+    earlier_sections(out)
+    settings = options.given_settings(config, overrides)
+
+    from ackrec.studies import tuning
+
+    tuned = tuning.tune(
+        data, model, trials, split, cutoff, trust_undated, settings, seed, device, activity, dates
+    )
+    tuned.write(out)
+    ranked = tuned.trials.sort_values("validation_ndcg", ascending=False, kind="stable")
+    # As text, since three decimals would show a rate of 0.0003 as zero.
+    shown = ranked.assign(validation_ndcg=ranked["validation_ndcg"].round(4)).astype("str")
+    show(shown.dropna(axis="columns", how="all"))
+    log.info(f"{tuned.summary} Use it with --config {out}.")
 
 
 def _score_files(given: list[str]) -> dict[str, str]:

@@ -2,17 +2,20 @@
 
 import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ackrec.metrics.ranks import CANDIDATES, SAMPLED_NEGATIVES
+from ackrec.recommending.models.graph_settings import GraphSettings
 from ackrec.reports.page import Page
 from ackrec.reports.tables import interval
 from ackrec.settings import Settings
 from ackrec.studies.comparison import Comparison, Measure
 from ackrec.studies.protocol import Protocol, negatives_shortfall
+from data_pipeline import metapaths
 from data_pipeline.messages import counted
 from data_pipeline.schema import TABLES
 from data_pipeline.writing import write_result
@@ -66,20 +69,18 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def verdict(study: Comparison, best: str) -> str:
-    """Who leads, and whether the lead is more than chance. `best` is how to name the leader."""
-    values = figures_of(study, study.headline)["value"]
-    figure = f"{measure_name(study.headline)} of {values[study.standings[0]]:.3f}"
-    if len(study.standings) == 1:
-        return f"{best} has a {figure}."
+def verdict(study: Comparison, called: Callable[[str], str] = str) -> str:
+    """What leads, and whether the lead is more than chance."""
+    values, (first, *others) = study.headline_values, study.standings
+    best, figure = called(first), f"{measure_name(study.headline)} ({values[first]:.3f})"
+    if not others:
+        return f"{best} has a {measure_name(study.headline)} of {values[first]:.3f}."
     tests = headline_tests(study)
-    if close := list(tests.index[~tests["different"]]):
-        return f"{best} has the highest {figure}, but the data cannot tell it from {listed(close)}."
-    second = study.standings[1]
-    return (
-        f"{best} ranks best, with a {figure}: significantly ahead of {second} at "
-        f"{values[second]:.3f}."
-    )
+    if close := [called(name) for name in tests.index[~tests["different"]]]:
+        rivals = listed(close) if len(close) < 3 else f"{len(close)} other {study.label}s"
+        return f"{best} has the highest {figure}, but the data cannot tell it from {rivals}."
+    second = f"{called(others[0])} ({values[others[0]]:.3f})"
+    return f"{best} has the highest {figure}, significantly ahead of {second}."
 
 
 def about(protocol: Protocol) -> str:
@@ -108,7 +109,7 @@ def leading_table(page: Page, study: Comparison, order: Sequence[str]) -> None:
     )
 
 
-def protocol_section(page: Page, study: Comparison) -> None:
+def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]) -> None:
     protocol, split = study.protocol, study.split
     page.section(
         "Data and protocol",
@@ -120,9 +121,15 @@ def protocol_section(page: Page, study: Comparison) -> None:
         "as a platform would. Tied scores take their mean rank.",
     )
     whole, train = protocol.whole.dataset, protocol.train.dataset
-    kinds = {"Learners": "learner", "Concepts": "concept", "Videos": "video", "Courses": "course"}
+    network = protocol.whole
+    sizes = {
+        "Learners with activity": np.count_nonzero(network.histories.activity.lengths),
+        "Concepts": network.concepts,
+        "Videos": network.videos,
+        "Courses": network.courses,
+    }
     page.facts(
-        {name: whole.size(kind) for name, kind in kinds.items() if whole.size(kind)}  # type: ignore[arg-type]
+        {name: size for name, size in sizes.items() if size}
         | ({"Cutoff (UTC)": str(split.cutoff)} if split.cutoff else {})
         | {"Queries": len(split.queries), "Positives": split.queries.positives.nnz}
         | {"Seeds": ", ".join(str(run.seed) for run in study.runs)}
@@ -138,6 +145,10 @@ def protocol_section(page: Page, study: Comparison) -> None:
         omissions.append(
             f"Learners with nothing to hold out are not tested: {split.skipped_learners:,} of them."
         )
+    graphs = [its for its in settings if isinstance(its, GraphSettings)]
+    for path in dict.fromkeys(p for its in graphs for p in its.user_paths + its.concept_paths):
+        if cause := metapaths.lacking(protocol.train, path):
+            omissions.append(f"The training data has no {path}: {cause}.")
     omissions += filter(None, [negatives_shortfall(protocol.exam)])
     page.subsection("What was left out", "" if omissions else "Nothing.")
     page.bullets(omissions)

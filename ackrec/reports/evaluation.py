@@ -24,12 +24,12 @@ def write_evaluation(evaluation: Evaluation, folder: str | os.PathLike[str]) -> 
 
 
 def evaluation_page(study: Evaluation) -> Page:
-    finding = comparison.verdict(study, study.standings[0])
+    finding = comparison.verdict(study)
     page = Page("Recommender evaluation", finding, comparison.about(study.protocol))
     comparison.leading_table(page, study, study.standings)
     for note in study.notes:
         page.note(note)
-    comparison.protocol_section(page, study)
+    comparison.protocol_section(page, study, study.settings.values())
     comparison.metrics_section(page, study, study.standings)
     comparison.tests_section(page, study)
     _hit_rates(page, study)
@@ -80,7 +80,7 @@ def _breakdowns(page: Page, study: Evaluation) -> None:
         values = bands.pivot(index="model", columns="band", values="value")
         sizes = bands.drop_duplicates("band").set_index("band")["positives"]
         table = values.loc[study.standings, sizes.index].set_axis(
-            [f"{band} (n = {size:,})" for band, size in sizes.items()], axis="columns"
+            [f"{band} (n={size:,})" for band, size in sizes.items()], axis="columns"
         )
         page.table(
             table.reset_index(names="Model"),

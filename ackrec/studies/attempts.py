@@ -64,6 +64,10 @@ def repeated(attempt: Callable[[Run], Attempt], runs: list[Run]) -> list[Attempt
     return attempts + [attempt(run) for run in runs[2:]]
 
 
+def seconds_of(attempts: list[Attempt]) -> float:
+    return sum(attempt.fit_seconds + attempt.score_seconds for attempt in attempts)
+
+
 def attempt_model(
     protocol: Protocol, kind: type[Model], settings: Settings, name: str, run: Run
 ) -> Attempt:
@@ -120,12 +124,14 @@ def _examples(protocol: Protocol, recommender: Recommender) -> list[dict]:
 
 def _attention(model: Model) -> list[dict]:
     """Each metapath's mean weight, and the range of the middle 80% of the nodes."""
-    return [
-        {"kind": kind, "metapath": metapath, "weight": float(np.nanmean(weights))}
-        | dict(zip(("low", "high"), np.nanquantile(weights, [0.1, 0.9]).tolist(), strict=True))
-        for kind, metapaths in model.attention().items()
-        for metapath, weights in metapaths.items()
-    ]
+    rows, is_active = [], model.network.histories.activity.lengths > 0
+    for kind, metapaths in model.attention().items():
+        for metapath, every in metapaths.items():
+            weights = every[is_active] if kind == "learner" else every
+            low, high = np.quantile(weights, [0.1, 0.9]).tolist()
+            spread = {"weight": float(weights.mean()), "low": low, "high": high}
+            rows.append({"kind": kind, "metapath": metapath} | spread)
+    return rows
 
 
 @contextmanager

@@ -52,10 +52,14 @@ class Comparison:
         return "full" if is_full else "sampled", "NDCG@10"
 
     @cached_property
+    def headline_values(self) -> dict[str, float]:
+        column = MEASURES.index(self.headline)
+        return {name: its.runs[:, column].mean() for name, its in self._results.items()}
+
+    @cached_property
     def standings(self) -> list[str]:
         """The names, best first."""
-        column = MEASURES.index(self.headline)
-        return sorted(self.attempts, key=lambda name: -self._results[name].runs[:, column].mean())
+        return sorted(self.attempts, key=lambda name: -self.headline_values[name])
 
     @cached_property
     def pairs(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from functools import partial
 
 from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
 from ackrec.settings import GivenSettings, Settings
-from ackrec.studies.attempts import Attempt, attempt_model, repeated, runs_of
+from ackrec.studies.attempts import attempt_model, repeated, runs_of, seconds_of
 from ackrec.studies.comparison import Comparison
 from ackrec.studies.own_models import OwnModel, attempt_own, check_own
 from ackrec.studies.protocol import Protocol, without_repeats
@@ -77,14 +77,10 @@ def evaluate(
                 attempts[name] = repeated(attempt, runs)
             else:
                 attempts[name] = attempt_own(protocol, entrant, name, runs)
-            log.info(f"{name}: {_seconds(attempts[name]):.1f} s")
+            log.info(f"{name}: {seconds_of(attempts[name]):.1f} s")
     ordered = {name: attempts[name] for name in (*entrants, *files)}
     places = {name: file.place for name, file in files.items()}
     return Evaluation(protocol, runs, ordered, chosen, places, notes)
-
-
-def _seconds(attempts: list[Attempt]) -> float:
-    return sum(attempt.fit_seconds + attempt.score_seconds for attempt in attempts)
 
 
 def _by_name(models: Entrants, scores: Mapping[str, Scores]) -> dict[str, Entrant]:

@@ -1,0 +1,119 @@
+"""The report on an ablation."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ackrec.reports import comparison, figures
+from ackrec.reports.page import Page
+from ackrec.studies.ablation import STUDIES, Ablation
+from data_pipeline.output import whole_folder
+
+# What each study varies, and how a sentence names one of its settings.
+_SUBJECTS = {
+    "user-paths": ("learner metapaths", "{}"),
+    "concept-paths": ("concept metapaths", "{}"),
+    "variants": ("variants", "the variant {}"),
+    "factors": ("number of factors", "factors = {}"),
+    "dim": ("embedding size", "dim = {}"),
+    "layers": ("number of GCN layers", "layers = {}"),
+}
+_VARIANTS = (
+    "h: one graph that ignores node types. c: concatenation in place of attention. s: content "
+    "features only. r: context features only. s+r: both, the full model."
+)
+
+
+def write_ablation(ablation: Ablation, folder: str | os.PathLike[str]) -> None:
+    """Write what `ackrec ablate` writes: the report, its tables, the metrics and the ranks."""
+    with whole_folder(Path(folder), "ablate") as draft:
+        comparison.write_files(ablation_page(ablation), ablation, draft)
+
+
+def ablation_page(study: Ablation) -> Page:
+    subject, order = _SUBJECTS[study.over][0], list(study.attempts)
+    page = Page(f"{study.model}: {subject}", finding(study), comparison.about(study.protocol))
+    comparison.leading_table(page, study, order)
+    page.text(_VARIANTS if study.over == "variants" else "")
+    if study.problems:
+        rows = [(name, *problem) for name, problem in study.problems.items()]
+        page.table(pd.DataFrame(rows, columns=["Setting", "Status", "Cause"]), "Without a result")
+    _plots(page, study)
+    _paths(page, study)
+    comparison.protocol_section(page, study, [study.base])
+    comparison.metrics_section(page, study, order)
+    comparison.tests_section(page, study)
+    comparison.costs_section(page, study, order)
+    options = ["--over", study.over, "--model", study.model]
+    options += [word for name in _chosen_values(study) for word in ("--value", name)]
+    comparison.reproduce_section(page, study, "ablate", options, {study.model: study.base})
+    return page
+
+
+def finding(study: Ablation) -> str:
+    """The result, in a sentence or two."""
+    found = comparison.verdict(study, _SUBJECTS[study.over][1].format)
+    found = f"The{found[3:]}" if found.startswith("the ") else found
+    alone = study.paths.dropna(subset="alone")
+    if len(alone) < 2:
+        return found
+    first, second = alone["metapath"][:2]
+    tests = comparison.rows_for(study.pairs, study.headline).set_index(["setting", "against"])
+    if tests.loc[(first, second), "different"]:
+        return f"{found} Alone, {first} is significantly the strongest path."
+    return f"{found} Alone, {first} scores highest, but not significantly above {second}."
+
+
+def _chosen_values(study: Ablation) -> list[str]:
+    """The settings, unless they are those that the study has by default."""
+    key, usual = STUDIES[study.over]
+    names = list(study.settings)
+    if usual is None:
+        paths = getattr(study.base, key)
+        is_usual = len(names) == 2 ** len(paths) - 1 and names[-1] == "+".join(paths)
+    else:
+        is_usual = names == list(map(str, usual))
+    return [] if is_usual else names
+
+
+def _plots(page: Page, study: Ablation) -> None:
+    page.section(
+        "Accuracy by setting",
+        "Lines are 95% intervals. These are test figures: to choose settings for a model that "
+        "you will report, use ackrec tune, which sees only validation data.",
+    )
+    names = list(study.attempts)
+    is_sweep, is_long = all(map(str.isdigit, names)), max(map(len, names)) > 20
+    for measure in (("sampled", "HR@10"), study.headline):
+        shown = comparison.figures_of(study, measure).loc[names]
+        value, low, high = shown[["value", "low", "high"]].to_numpy().T
+        label = comparison.measure_name(measure)
+        height = 2.6 if is_sweep else 0.9 + 0.24 * len(names)
+        with page.figure(label[0].upper() + label[1:], height, wide=is_long) as axes:
+            if is_sweep:
+                sizes = np.array(names, int)
+                order = sizes.argsort()
+                axes.plot(sizes[order], value[order], marker="o")
+                axes.vlines(sizes, low, high, color=figures.INK, linewidth=1.2)
+                axes.set(xticks=sizes, xlabel=_SUBJECTS[study.over][0].capitalize(), ylabel=label)
+            else:
+                figures.bars(axes, names, value, low, high)
+                axes.set_yticks(range(len(names)), [figures.shorten(name, 60) for name in names])
+                axes.set(xlabel=label)
+
+
+def _paths(page: Page, study: Ablation) -> None:
+    if len(study.paths) > 1:
+        page.section(
+            "What each path gives",
+            "Alone is the model with that path only. Added is the mean change when the path joins "
+            "a combination that lacked it.",
+        )
+        page.table(
+            study.paths.rename(columns=str.capitalize),
+            f"Metapaths, by {comparison.measure_name(study.headline)}",
+            {"Added": "+.3f"},
+            {"Alone": "max", "Added": "max"},
+        )

@@ -1,0 +1,177 @@
+"""The ACKRec paper's studies: one setting varied, and the rest held."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
+from ackrec.recommending.models.base import Model, Unsupported
+from ackrec.recommending.models.graph_settings import GraphSettings
+from ackrec.settings import GivenSettings, checked_settings
+from ackrec.studies.attempts import Attempt, attempt_model, runs_of, seconds_of
+from ackrec.studies.checkpoints import Checkpoints
+from ackrec.studies.comparison import MEASURES, Comparison
+from ackrec.studies.protocol import Protocol, without_repeats
+from ackrec.training.run import Run
+from data_pipeline import metapaths
+from data_pipeline.dataset import Data
+from data_pipeline.messages import InputError, log, unknown
+from data_pipeline.network import Activity, Network
+from data_pipeline.schema import DateOrder
+from data_pipeline.splits import Cutoff
+
+# Each study's setting and the paper's values for it; None is every combination of the paths.
+STUDIES: dict[str, tuple[str, tuple[Any, ...] | None]] = {
+    "user-paths": ("user_paths", None),
+    "concept-paths": ("concept_paths", None),
+    "variants": ("variant", ("h", "c", "s", "r", "s+r")),
+    "factors": ("factors", (10, 20, 30, 40)),
+    "dim": ("dim", (20, 50, 100, 150, 200)),
+    "layers": ("layers", (1, 2, 3, 4)),
+}
+_MOST_PATHS = 6  # 63 combinations
+
+
+@dataclass(frozen=True, repr=False)
+class Ablation(Comparison):
+    label: ClassVar[str] = "setting"
+    model: str
+    over: str
+    base: GraphSettings
+    settings: Mapping[str, GraphSettings]  # all that were asked for, in order
+    problems: Mapping[str, tuple[str, str]]  # "unsupported" or "failed", and why
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """model, setting, candidates, metric, value, low, high, status, note.
+
+        A setting whose status is not `ok` has no numbers, and its note says why.
+        """
+        rows = [
+            (self.model, name, *measure, *self.problems.get(name, ("ok", None)))
+            for name in self.settings
+            for measure in MEASURES
+        ]
+        keys = ["model", "setting", "candidates", "metric"]
+        asked = pd.DataFrame(rows, columns=[*keys, "status", "note"], dtype="str")
+        merged = asked.merge(self._each(self._summary), how="left")
+        return merged[[*keys, "value", "low", "high", "status", "note"]]
+
+    @cached_property
+    def paths(self) -> pd.DataFrame:
+        """metapath, alone, added: the headline with that path only, and its mean gain to others.
+
+        Empty unless the study is over metapaths.
+        """
+        key, values = STUDIES[self.over]
+        scores = {
+            frozenset(getattr(self.settings[name], key)): score
+            for name, score in (self.headline_values.items() if values is None else ())
+        }
+        rows = []
+        for path in dict.fromkeys(path for paths in scores for path in sorted(paths)):
+            others = [paths for paths in scores if path not in paths and paths | {path} in scores]
+            gains = pd.Series([scores[paths | {path}] - scores[paths] for paths in others])
+            rows.append((path, scores.get(frozenset([path])), gains.mean()))
+        table = pd.DataFrame(rows, columns=["metapath", "alone", "added"])
+        table = table.astype({"alone": float, "added": float})
+        return table.sort_values("alone", ascending=False, kind="stable", ignore_index=True)
+
+
+def ablate(
+    data: Data,
+    over: str,
+    model: str = DEFAULT_MODEL,
+    split: str = "last",
+    cutoff: Cutoff = None,
+    trust_undated: bool = False,
+    settings: GivenSettings = None,
+    seed: int = 0,
+    device: str = "auto",
+    activity: Activity | None = None,
+    dates: DateOrder | None = None,
+    seeds: int = 1,
+    values: Iterable[Any] | None = None,
+    checkpoints: str | os.PathLike[str] | None = None,
+) -> Ablation:
+    """Train `model` with each setting of the study `over`, or with each of `values`.
+
+    Each finished run is kept in the folder `checkpoints`, from which a later call goes on.
+    """
+    if over not in STUDIES:
+        raise unknown("study", over, STUDIES)
+    kind, base = model_class(model), model_settings([model], settings)[model]
+    if not isinstance(base, GraphSettings):
+        raise InputError(f"{model} has no metapaths or layers to vary. Use ackrec or ackrec-paper.")
+    asked, runs = _settings_of(over, base, values, model), runs_of(seed, seeds, device)
+    attempts: dict[str, list[Attempt]] = {}
+    problems: dict[str, tuple[str, str]] = {}
+    with without_repeats():
+        protocol = Protocol(data, split, cutoff, trust_undated, activity, dates)
+        store = Checkpoints(None if checkpoints is None else Path(checkpoints), protocol, model)
+        for number, (name, its) in enumerate(asked.items(), 1):
+            reused = store.reused
+            make = partial(attempt_model, protocol, kind, its, name)
+            try:
+                _check_paths(kind, its, over, protocol.train, runs[0])
+                attempts[name] = [store.attempt(its, run, partial(make, run)) for run in runs]
+            except Exception as error:
+                problems[name] = _problem(error)
+                log.warning(f"{number}/{len(asked)} {name}: {'. '.join(problems[name])}")
+            else:
+                is_old = store.reused == reused + len(runs)
+                took = "done earlier" if is_old else f"{seconds_of(attempts[name]):.1f} s"
+                log.info(f"{number}/{len(asked)} {name}: {took}")
+    if not attempts:
+        name, (_, cause) = next(iter(problems.items()))
+        raise InputError(f"No setting of the study {over} could be run. For {name}: {cause}")
+    return Ablation(protocol, runs, attempts, model, over, base, asked, problems)
+
+
+def _settings_of(
+    over: str, base: GraphSettings, values: Iterable[Any] | None, model: str
+) -> dict[str, GraphSettings]:
+    """The study's settings by name, all checked before any is trained."""
+    key, usual = STUDIES[over]
+    if usual is None and base.variant == "h":
+        raise InputError(f"The variant h ignores node types. Use another to study {over}.")
+    if values is None and usual is None:
+        paths = getattr(base, key)
+        if len(paths) > _MOST_PATHS:
+            raise InputError(
+                f"{len(paths)} metapaths make {2 ** len(paths) - 1:,} combinations. Give up to "
+                f"{_MOST_PATHS}, or name the combinations with --value."
+            )
+        values = [some for size in range(len(paths)) for some in combinations(paths, size + 1)]
+    named = {}
+    for value in (usual or ()) if values is None else values:
+        # A combination may be given as it is named: U-K-U+U-C-U.
+        value = value.replace("+", ",") if usual is None and isinstance(value, str) else value
+        its = checked_settings(type(base), base.model_dump() | {key: value}, model)
+        named["+".join(getattr(its, key)) if usual is None else str(getattr(its, key))] = its
+    if not named:
+        raise InputError("There is no value to try. Give some, or leave `values` out.")
+    return named
+
+
+def _check_paths(
+    kind: type[Model], settings: GraphSettings, over: str, network: Network, run: Run
+) -> None:
+    """A model would skip a lacking path, and so give another combination's figures."""
+    key, usual = STUDIES[over]
+    for path in getattr(settings, key) if usual is None else ():
+        if cause := metapaths.lacking(network, path):
+            raise Unsupported(f"The data has no {path}: {cause}.")
+        kind(settings.model_copy(update={key: (path,)}), network, run).check()
+
+
+def _problem(error: Exception) -> tuple[str, str]:
+    if isinstance(error, InputError):
+        return "unsupported" if isinstance(error, Unsupported) else "failed", str(error)
+    return "failed", f"{type(error).__name__}: {error}"

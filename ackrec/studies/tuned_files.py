@@ -1,0 +1,39 @@
+"""The settings file that `ackrec tune` writes, with a section per model tuned."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from data_pipeline.messages import InputError
+from data_pipeline.output import check_file, whole_file
+
+
+def earlier_sections(path: Path) -> list[str]:
+    """The sections in the file. It is refused if writing it would lose anything of the user's."""
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"{path}: settings are written as TOML. End the name with .toml.")
+    check_file(path)
+    text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+    header, _, body = text.partition("\n\n")
+    if text and header != _header(body):
+        raise InputError(
+            f"{path} holds settings that `ackrec tune` did not write, which would be lost. "
+            "Write to another file."
+        )
+    return body.strip().split("\n\n") if body else []
+
+
+def write_section(path: Path, model: str, settings: Mapping[str, Any], comment: str) -> None:
+    # TOML has no null, and JSON's other values are TOML's too.
+    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items() if value is not None]
+    others = [text for text in earlier_sections(path) if not text.startswith(f"[{model}]")]
+    body = "\n\n".join([*others, "\n".join([f"[{model}]", f"# {comment}", *lines])]) + "\n"
+    with whole_file(path) as draft:
+        draft.write_text(f"{_header(body)}\n\n{body}", encoding="utf-8")
+
+
+def _header(body: str) -> str:
+    digest = hashlib.sha256(body.encode()).hexdigest()[:12]
+    return f"# From `ackrec tune`, for --config. Once edited, it is never overwritten. {digest}"
