@@ -103,10 +103,11 @@ def svg(axes: Axes) -> str:
 
 
 def _add_legend(figure: Figure) -> None:
+    plots: list[Any] = figure.axes
     # Matplotlib's own search would drop a name that starts with an underscore.
     labelled: dict[str, Any] = {
         shorten(artist.get_label(), 48): artist
-        for axes in figure.axes
+        for axes in plots
         for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.containers)
         if not _UNLABELLED.fullmatch(str(artist.get_label() or ""))
     }

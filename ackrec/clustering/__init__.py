@@ -1,0 +1,1 @@
+"""Fuzzy groups of students, from a gradebook or a data folder."""
