@@ -13,9 +13,15 @@ MODELS = {
     "ackrec": "default.model:Ackrec",
     "ackrec-paper": "paper.model:AckrecPaper",
     "popularity": "popularity:Popularity",
+    "item-knn": "item_knn:ItemKnn",
     "ease": "ease:Ease",
+    "bpr": "bpr:Bpr",
+    "nais": "nais:Nais",
+    "lightgcn": "lightgcn:LightGcn",
+    "metapath2vec": "metapath2vec:Metapath2vec",
     "markov": "markov:Markov",
     "syllabus": "syllabus:Syllabus",
+    "sasrec": "sasrec.model:Sasrec",
 }
 
 

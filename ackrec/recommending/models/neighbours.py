@@ -50,11 +50,14 @@ def popular_shares(model: Model) -> np.ndarray:
 
 
 def leading_sources(
-    voters: sparse.csr_array, votes: sparse.csr_array, query: np.ndarray, concept: np.ndarray
+    voters: sparse.csr_array,
+    votes: sparse.csr_array | np.ndarray,
+    query: np.ndarray,
+    concept: np.ndarray,
 ) -> np.ndarray:
     """For each (query, concept), the voter that adds most to it; -1 if none adds anything."""
     asked = voters[query]
     if not asked.nnz:
         return np.full(len(query), -1)
     asked.data *= votes[asked.indices, concept[row_of(asked)]]
-    return np.where(asked.sum(axis=1) > 0, asked.argmax(axis=1), -1)
+    return np.where(asked.max(axis=1).toarray() > 0, asked.argmax(axis=1), -1)

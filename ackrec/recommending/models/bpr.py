@@ -1,0 +1,53 @@
+"""Matrix factorisation by Bayesian personalised ranking (Rendle et al. 2009)."""
+
+from typing import Any, ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from ackrec.recommending.models.base import Lesson
+from ackrec.recommending.models.embedded import (
+    Embedded,
+    EmbeddingSettings,
+    Triples,
+    margins,
+    mean_squares,
+)
+from ackrec.training.loop import device_of, seeded
+
+_SPREAD = 0.05
+
+
+class Bpr(Embedded):
+    class Settings(EmbeddingSettings):
+        l2: float = Field(0.003, ge=0)
+        learning_rate: float = Field(0.02, gt=0)
+        validate_every: int = Field(3, ge=1)
+        patience: int = Field(4, ge=1)
+        averaging: float = Field(0.95, ge=0, lt=1)
+
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "l2": [0.0003, 0.001, 0.003, 0.01, 0.03],
+        "learning_rate": [0.01, 0.02, 0.05],
+        "dim": [32, 64, 128],
+    }
+
+    def fit(self, lesson: Lesson) -> None:
+        network, dim = self.network, self.settings.dim
+        with seeded(self.run.seed):
+            weights = nn.ParameterList(
+                [
+                    torch.randn(network.learners, dim) * _SPREAD,
+                    torch.randn(network.concepts, dim) * _SPREAD,
+                    torch.zeros(network.concepts),
+                ]
+            ).to(device_of(self.run))
+        learners, concepts, bias = weights
+
+        def judge(triples: Triples) -> tuple[Tensor, Tensor]:
+            lead = bias.index_select(0, triples[1]) - bias.index_select(0, triples[2])
+            squares = mean_squares(learners, concepts, triples)
+            return margins(learners, concepts, triples) + lead, squares
+
+        self.fit_pairwise(weights, judge, lesson, lambda: self.keep_vectors(*weights))

@@ -1,0 +1,54 @@
+"""Item-based nearest neighbours: concepts that the same learners met, by cosine similarity."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from ackrec import settings
+from ackrec.recommending.models.base import Lesson
+from ackrec.recommending.models.neighbours import Neighbours
+from data_pipeline.histories import Histories
+from data_pipeline.relations import canonical, row_of, strongest
+
+_CELLS_PER_BLOCK = 8_000_000
+
+
+class ItemKnn(Neighbours):
+    class Settings(settings.Settings):
+        neighbours: int = Field(1000, ge=1)  # kept per concept
+        shrink: float = Field(10.0, ge=0)  # discounts pairs with few learners
+        asymmetry: float = Field(0.5, ge=0, le=1)  # 0.5 is the cosine, 1 is P(target | source)
+        memory: float = Field(0.3, gt=0, le=1)  # per moment back; 1 ignores order
+        popularity: float = Field(1e-4, ge=0)
+
+    path = "together"
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "memory": [0.1, 0.3, 0.6, 0.8, 1.0],
+        "neighbours": [10, 30, 100, 300, 1000],
+        "shrink": [0, 10, 100],
+        "asymmetry": [0.25, 0.5, 0.75, 1.0],
+    }
+
+    def fit(self, lesson: Lesson) -> None:
+        concepts = self.network.concepts
+        size = max(_CELLS_PER_BLOCK // concepts, 1)
+        blocks = [self._nearest(start, start + size) for start in range(0, concepts, size)]
+        videos = sparse.csr_array((self.network.videos, concepts))
+        self.keep_sparse("votes", canonical(sparse.vstack([videos, *blocks])))
+
+    def _nearest(self, start: int, stop: int) -> sparse.csr_array:
+        network, chosen, learners = self.network, self.settings, self.network.popularity
+        shared = network.relation("K", "U")[start:stop] @ network.relation("U", "K")
+        source, target = row_of(shared) + start, shared.indices
+        norms = (learners**chosen.asymmetry)[source] * (learners ** (1 - chosen.asymmetry))[target]
+        shared.data *= (source != target) / (norms + chosen.shrink)
+        return strongest(shared, chosen.neighbours)
+
+    def voters(self, histories: Histories) -> sparse.csr_array:
+        network, activity = self.network, histories.activity
+        met = activity.matrix(network.items, self.settings.memory**activity.age) @ network.carries
+        # Each concept votes as the item that a click on it is.
+        cells = np.minimum(met.data, 1), met.indices + network.videos, met.indptr
+        return canonical(sparse.csr_array(cells, shape=(len(histories), network.items)))

@@ -1,0 +1,66 @@
+"""LightGCN (He et al. 2020) over the learner-concept graph, from PyG."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy import sparse
+from torch import Tensor
+from torch_geometric.nn import LightGCN
+
+from ackrec.recommending.models.base import Lesson
+from ackrec.recommending.models.embedded import (
+    Embedded,
+    EmbeddingSettings,
+    Triples,
+    margins,
+    mean_squares,
+)
+from ackrec.recommending.models.layers import sparse_tensor
+from ackrec.training.loop import device_of, seeded
+
+
+class LightGcn(Embedded):
+    class Settings(EmbeddingSettings):
+        layers: int = Field(2, ge=1, le=16)
+        l2: float = Field(0.0003, ge=0)
+        batches: int = Field(4, ge=1)
+        learning_rate: float = Field(0.05, gt=0)
+        validate_every: int = Field(3, ge=1)
+        patience: int = Field(4, ge=1)
+        averaging: float = Field(0.9, ge=0, lt=1)
+
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "l2": [0.0001, 0.0003, 0.001, 0.003],
+        "layers": [1, 2, 3],
+        "learning_rate": [0.02, 0.05, 0.1],
+    }
+
+    def fit(self, lesson: Lesson) -> None:
+        network, chosen, device = self.network, self.settings, device_of(self.run)
+        met, sizes = network.relation("U", "K"), [network.learners, network.concepts]
+        edges = sparse.block_array([[None, met], [met.T, None]], format="csr")
+        scale = np.maximum(edges.sum(axis=1), 1) ** -0.5
+        # Normalised once here, where each layer would do it at every step.
+        graph = sparse_tensor(sparse.diags_array(scale) @ edges @ sparse.diags_array(scale), device)
+        with seeded(self.run.seed):
+            net = LightGCN(sum(sizes), chosen.dim, chosen.layers, normalize=False).to(device)
+
+        def judge(triples: Triples) -> tuple[Tensor, Tensor]:
+            learners, concepts = net.get_embedding(graph).split(sizes)
+            own_learners, own_concepts = net.embedding.weight.split(sizes)
+            squares = mean_squares(own_learners, own_concepts, triples)
+            return margins(learners, concepts, triples), squares
+
+        def keep() -> None:
+            layers = [net.embedding.weight]
+            for convolution in net.convs:
+                layers.append(convolution(layers[-1], graph))
+            stacked = torch.stack(layers) / len(layers)
+            learners, concepts = stacked.sum(dim=0).split(sizes)
+            # Each layer of a learner is a sum over their concepts' previous layer.
+            handed_on = stacked[:-1].sum(dim=0) * torch.from_numpy(scale).to(device)[:, None]
+            self.keep_vectors(learners, concepts, sources=handed_on[network.learners :])
+
+        self.fit_pairwise(net, judge, lesson, keep)

@@ -1,0 +1,84 @@
+"""metapath2vec (Dong et al. 2017), from PyG: skip-gram over walks that follow one metapath."""
+
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import AfterValidator, Field
+from torch import Tensor
+from torch_geometric.nn import MetaPath2Vec
+
+from ackrec.recommending.models.base import Lesson, Unsupported
+from ackrec.recommending.models.embedded import Embedded, EmbeddingSettings
+from ackrec.training.loop import device_of, seeded
+from data_pipeline import metapaths
+from data_pipeline.network import NODE_KINDS
+
+_SPREAD = 0.05
+_MOST_NUMBERS = 30_000_000  # in the embeddings that one batch looks up
+
+
+def _round_trip(metapath: str) -> str:
+    checked = metapaths.parse(metapath)
+    if checked[0] != "U" or checked[-1] != "U" or "K" not in checked:
+        raise ValueError("A walk must go from U back to U by way of K, like U-K-U or U-C-K-U")
+    return checked
+
+
+class Metapath2vec(Embedded):
+    class Settings(EmbeddingSettings):
+        metapath: Annotated[str, AfterValidator(_round_trip)] = "U-K-U"
+        walks: int = Field(16, ge=1)  # per learner and epoch
+        context: int = Field(3, ge=2)  # nodes in a skip-gram window
+        windows: int = Field(1, ge=1)  # per walk
+        negatives: int = Field(2, ge=1)
+        learning_rate: float = Field(0.02, gt=0)
+        weight_decay: float = Field(0.1, ge=0)
+        validate_every: int = Field(3, ge=1)
+        patience: int = Field(4, ge=1)
+        averaging: float = Field(0.95, ge=0, lt=1)
+
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "context": [2, 3, 4],
+        "metapath": ["U-K-U", "U-V-K-U", "U-K-K-U"],
+        "windows": [1, 2],
+        "weight_decay": [0.0, 0.1, 0.3],
+        "learning_rate": [0.02, 0.05],
+    }
+
+    def check(self) -> None:
+        metapath = self.settings.metapath
+        if cause := metapaths.lacking(self.network, metapath):
+            raise Unsupported(f"metapath2vec cannot walk {metapath}: {cause}. Choose another.")
+
+    def fit(self, lesson: Lesson) -> None:
+        network, chosen, device = self.network, self.settings, device_of(self.run)
+        letters = chosen.metapath.split("-")
+        hops = [(source, "to", target) for source, target in pairwise(letters)]
+        edges = {hop: np.array(network.relation(hop[0], hop[2]).nonzero()) for hop in hops}
+        # A window must reach the first concept, or no learner is ever set beside one.
+        context = max(chosen.context, letters.index("K") + 1)
+        with seeded(self.run.seed):
+            net = MetaPath2Vec(
+                {hop: torch.from_numpy(ends).long() for hop, ends in edges.items()},
+                chosen.dim,
+                hops,
+                walk_length=context + chosen.windows - 2,
+                context_size=context,
+                walks_per_node=chosen.walks,
+                num_negative_samples=chosen.negatives,
+                num_nodes_dict={n: max(network.dataset.size(NODE_KINDS[n]), 1) for n in letters},
+            )
+            torch.nn.init.normal_(net.embedding.weight, std=_SPREAD)
+        net.to(device)
+        numbers = chosen.walks * chosen.windows * context * (1 + chosen.negatives) * chosen.dim
+        size = min(network.learners // chosen.batches, _MOST_NUMBERS // numbers) + 1
+        walks = net.loader(batch_size=size, shuffle=True)
+
+        def loss(walked: tuple[Tensor, Tensor]) -> Tensor:
+            return net.loss(walked[0].to(device), walked[1].to(device))
+
+        self.fit_module(
+            net, lambda rng: walks, loss, lesson, lambda: self.keep_vectors(net("U"), net("K"))
+        )
