@@ -60,7 +60,8 @@ class Intake:
 
     def has(self, name: str) -> bool:
         if name not in self._tables:
-            self._tables = {name for (name,) in self.db.execute("SHOW TABLES").fetchall()}
+            listed = self.db.execute("SELECT table_name FROM duckdb_tables()").fetchall()
+            self._tables = {name for (name,) in listed}
         return name in self._tables
 
     def size(self, name: str) -> int:

@@ -29,6 +29,17 @@ _EVENTS = """CREATE TABLE IF NOT EXISTS events (
     course_name VARCHAR
 )"""
 _IDENTITY = "kind, user_id, item_id, course_id, timestamp, correct, event_id"
+# Hashes find the few rows that may repeat, at a fraction of the cost of grouping them all.
+_MERGE_REPEATS = f"""
+    CREATE TABLE suspects AS
+        SELECT hash({_IDENTITY}) AS digest FROM events GROUP BY 1 HAVING count(*) > 1;
+    CREATE TABLE merged AS
+        SELECT {_IDENTITY}, max(sequence), max(name), max(course_name) FROM events
+        WHERE hash({_IDENTITY}) IN (FROM suspects) GROUP BY ALL;
+    DELETE FROM events WHERE hash({_IDENTITY}) IN (FROM suspects);
+    INSERT INTO events FROM merged;
+    DROP TABLE merged
+"""
 _IN_ORDER = "ORDER BY timestamp, user_id, sequence, item_id, course_id, correct"
 
 
@@ -54,10 +65,7 @@ def update(intake: Intake, draft: Path, append: bool) -> None:
     if append:
         _recall(intake, earlier)
     before = intake.size("events")
-    intake.db.execute(
-        f"CREATE OR REPLACE TABLE events AS SELECT {_IDENTITY}, max(sequence) AS sequence, "
-        "max(name) AS name, max(course_name) AS course_name FROM events GROUP BY ALL"
-    )
+    intake.db.execute(_MERGE_REPEATS)
     intake.tally.skip(REPEATED, before - intake.size("events"))
     (draft / FOLDER).mkdir()
     if append:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,12 +16,15 @@ from data_pipeline import reading
 from data_pipeline.importers.intake import THREADS, Intake
 from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError, log
-from data_pipeline.reading.text_files import byte_blocks, opened, split_lines
+from data_pipeline.reading.text_files import line_blocks, opened
 
 BROKEN = "line is not valid JSON"
+OTHER = "another kind of event"
 FOREIGN = "line is not a record of this format"
 # An array, an object that is spread over lines, or a page of xAPI statements.
 _DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*\n|\{\s*"(statements|more)"\s*:)')
+# DuckDB parses a batch at once, and is a third faster when that fits in the cache.
+_BATCH_BYTES = 400_000
 _NEXT = re.compile(r"\S|$")
 
 
@@ -33,9 +36,9 @@ class Records:
     fields: Mapping[str, object]  # the keys to read with their types, as in `json_transform`
     sign: str  # SQL that is true of any record of this kind
     # SQL over the table `records`, which also has `line`. A `timestamp` in text is parsed, and a
-    # row with a reason in `skip` is counted and dropped; its line is shown unless the reason
-    # starts with "another", as those for ordinary records of no use do.
+    # row with a reason in `skip` is counted by its line and dropped.
     rows: str
+    kind: str = "''"  # SQL for the column `kind` of `records`; NULL for a record of no use
 
 
 @dataclass(frozen=True)
@@ -50,39 +53,46 @@ def read_records(intake: Intake, paths: Iterable[Path], records: Records) -> Ite
     """The rows of the files, in order. A source that is mostly unreadable is refused."""
     total = bad = 0
     first_bad = ""
-    for path in paths:
-        lines_before = 0
-        for parsed in _in_parallel(intake, path, records):
-            intake.tally.read[f"lines of {records.what}"] += parsed.records
-            total += parsed.records
-            for reason, lines in parsed.skipped.items():
-                is_fault = not reason.startswith("another")
-                places = lines + lines_before if is_fault else ()
-                intake.tally.skip(reason, len(lines), path.name, places)
-                if reason in (BROKEN, FOREIGN) and len(lines):
-                    bad += len(lines)
-                    first_bad = first_bad or f"{path}, line {lines[0] + lines_before}: the {reason}"
-            lines_before += parsed.lines
-            if bad == total > 1_000:
-                raise _unreadable(first_bad, bad, total, records)
-            yield parsed.rows
+    lines_before: Counter[int] = Counter()
+    paths = list(paths)
+    for file, parsed in _in_parallel(intake, paths, records):
+        intake.tally.read[f"lines of {records.what}"] += parsed.records
+        total += parsed.records
+        for reason, lines in parsed.skipped.items():
+            places = lines[: 0 if reason == OTHER else None] + lines_before[file]
+            intake.tally.skip(reason, len(lines), paths[file].name, places)
+            if reason in (BROKEN, FOREIGN) and len(lines):
+                bad += len(lines)
+                first_bad = first_bad or f"{paths[file]}, line {places[0]}: the {reason}"
+        lines_before[file] += parsed.lines
+        if bad == total > 1_000:
+            break
+        yield parsed.rows
     if bad > total / 2:
-        raise _unreadable(first_bad, bad, total, records)
+        raise InputError(
+            f"{first_bad}. {bad:,} of the {total:,} lines read are not {records.what}, so the "
+            "source is damaged, not in UTF-8, or of another format. Check the format and the path."
+        )
 
 
-def _in_parallel(intake: Intake, path: Path, records: Records) -> Iterator[_Parsed]:
+def _in_parallel(
+    intake: Intake, paths: list[Path], records: Records
+) -> Iterator[tuple[int, _Parsed]]:
+    def parse(file: int, lines: pa.Array) -> tuple[int, _Parsed]:
+        return file, _parse(intake, paths[file], records, _as_text(lines))
+
     with ThreadPoolExecutor(THREADS) as pool:
-        waiting: deque[Future[_Parsed]] = deque()
-        for block in _blocks(path):
-            waiting.append(pool.submit(_parse, intake, path, records, block))
-            if len(waiting) > THREADS:
-                yield waiting.popleft().result()
+        waiting: deque[Future[tuple[int, _Parsed]]] = deque()
+        for file, path in enumerate(paths):
+            for lines in _blocks(path):
+                waiting.append(pool.submit(parse, file, lines))
+                if len(waiting) > THREADS:
+                    yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
 
 
-def _parse(intake: Intake, path: Path, records: Records, block: bytes) -> _Parsed:
-    lines = _as_text(split_lines(block))
+def _parse(intake: Intake, path: Path, records: Records, lines: pa.Array) -> _Parsed:
     numbers = np.arange(1, len(lines) + 1)
     given = pa.table({"line": numbers, "json": lines})
     if not pc.all(pc.starts_with(lines, "{")).as_py():
@@ -90,17 +100,19 @@ def _parse(intake: Intake, path: Path, records: Records, block: bytes) -> _Parse
         bare = pc.replace_substring_regex(lines, r"^[^{]+", "", max_replacements=1)
         given = given.set_column(1, "json", bare)
         given = given.filter(pc.invert(pc.match_substring_regex(lines, "^\ufeff?\\s*(#|$)")))
+    batches = given.to_batches(max(1, len(lines) * _BATCH_BYTES // lines.nbytes))
     parsed = intake.query(
-        f"SELECT *, coalesce({records.sign}, false) AS known FROM ("
+        f"SELECT *, coalesce({records.sign}, false) AS known, {records.kind} AS kind FROM ("
         "SELECT line, record IS NULL AS broken, unnest(record) FROM ("
         f"SELECT line, try(json_transform(json, '{json.dumps(records.fields)}')) AS record "
         "FROM given))",
-        given=given,
+        given=pa.Table.from_batches(batches, given.schema),
     )
     line, broken, known = (np.asarray(parsed[name]) for name in ("line", "broken", "known"))
-    skipped = {BROKEN: line[broken], FOREIGN: line[~broken & ~known]}
+    wanted = known & np.asarray(pc.is_valid(parsed["kind"]))
+    skipped = {OTHER: line[known & ~wanted], BROKEN: line[broken], FOREIGN: line[~broken & ~known]}
     rows = intake.query(
-        f"WITH records AS NOT MATERIALIZED (FROM parsed WHERE known) {records.rows}", parsed=parsed
+        records.rows, records=(parsed if wanted.all() else parsed.filter(wanted)).combine_chunks()
     )
     if "skip" in rows.column_names:
         for reason in pc.unique(rows["skip"]).drop_null().to_pylist():
@@ -131,15 +143,15 @@ def _as_text(lines: pa.Array) -> pa.Array:
         return pa.array([line.decode(errors="replace") for line in lines.to_pylist()])
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
+def _blocks(path: Path) -> Iterator[pa.Array]:
     with opened(path) as file:
         head = file.read(1_000)
     if _DOCUMENT.match(head.decode("ascii", errors="ignore").replace("\0", "")):
         return _document_blocks(path)
-    return byte_blocks(path)
+    return line_blocks(path)
 
 
-def _document_blocks(path: Path) -> Iterator[bytes]:
+def _document_blocks(path: Path) -> Iterator[pa.Array]:
     """JSON documents as one record a line. They are held whole, unlike JSON Lines."""
     require_memory(8 * path.stat().st_size, f"Reading {path}", "Export it as JSON Lines.")
     with opened(path) as file:
@@ -160,11 +172,4 @@ def _document_blocks(path: Path) -> Iterator[bytes]:
             f"{path} is cut short or is not JSON ({error}). Export it again."
         ) from error
     for start in range(0, len(found), 10_000):
-        yield "\n".join(map(json.dumps, found[start : start + 10_000])).encode()
-
-
-def _unreadable(first_bad: str, bad: int, total: int, records: Records) -> InputError:
-    return InputError(
-        f"{first_bad}. {bad:,} of the {total:,} lines read are not {records.what}, so the source "
-        "is damaged, not in UTF-8, or of another format. Check the format and the path."
-    )
+        yield pa.array(map(json.dumps, found[start : start + 10_000]), pa.string())

@@ -17,7 +17,14 @@ _EVENTS = Records(
         "context": dict.fromkeys(("user_id", "course_id", "event_source"), _TEXT),
     },
     sign="event_type IS NOT NULL OR (name IS NOT NULL AND context IS NOT NULL)",
-    rows=r"""
+    kind="""CASE coalesce(event_type, name)
+        WHEN 'play_video' THEN 'view'
+        WHEN 'edx.video.played' THEN 'view'
+        WHEN 'problem_check' THEN 'answer'
+        WHEN 'edx.course.enrollment.activated' THEN 'enrolment'
+        WHEN 'edx.course.enrollment.deactivated' THEN 'unenrolment'
+    END""",
+    rows="""
         SELECT line, kind, user_id, course_id, timestamp,
             CASE WHEN is_enrolment THEN course_id
                 WHEN item ^@ 'block-v1:' THEN split_part(item, '@', -1)
@@ -25,8 +32,7 @@ _EVENTS = Records(
                 WHEN item ^@ 'i4x-' THEN regexp_replace(item, '^i4x-.+?-video-', '')
                 ELSE item END AS item_id,
             (success = 'correct')::TINYINT AS correct,
-            CASE WHEN kind IS NULL THEN 'another kind of event'
-                WHEN kind = 'answer' AND source <> 'server'
+            CASE WHEN kind = 'answer' AND source <> 'server'
                     THEN 'problem_check from the browser, which doubles the server''s'
                 WHEN coalesce(user_id, '') = '' THEN 'event has no user id'
                 WHEN kind = 'answer' AND coalesce(success, '') NOT IN ('correct', 'incorrect')
@@ -43,18 +49,10 @@ _EVENTS = Records(
                 coalesce(detail.problem_id, detail.id, detail.module_id) AS item,
                 CASE WHEN kind = 'answer' THEN detail.success END AS success
             FROM (
-                SELECT line, context, coalesce(time, timestamp) AS timestamp,
+                SELECT line, kind, context, coalesce(time, timestamp) AS timestamp,
                     coalesce(event_source, context.event_source) AS source,
-                    CASE coalesce(event_type, name)
-                        WHEN 'play_video' THEN 'view'
-                        WHEN 'edx.video.played' THEN 'view'
-                        WHEN 'problem_check' THEN 'answer'
-                        WHEN 'edx.course.enrollment.activated' THEN 'enrolment'
-                        WHEN 'edx.course.enrollment.deactivated' THEN 'unenrolment'
-                    END AS kind,
                     try(json_transform(
-                        CASE WHEN kind IS NOT NULL AND ltrim(coalesce(event, data)) ^@ '{'
-                            THEN coalesce(event, data) END,
+                        CASE WHEN coalesce(event, data) ^@ '{' THEN coalesce(event, data) END,
                         '{"id": "VARCHAR", "module_id": "VARCHAR", "problem_id": "VARCHAR",
                         "success": "VARCHAR", "user_id": "VARCHAR", "course_id": "VARCHAR"}'
                     )) AS detail

@@ -23,6 +23,16 @@ _STATEMENTS = Records(
         "context": {"contextActivities": {"parent": "JSON", "grouping": "JSON"}},
     },
     sign="verb.id IS NOT NULL",
+    kind="""CASE verb.id
+        WHEN 'https://w3id.org/xapi/video/verbs/played' THEN 'view'
+        WHEN 'http://adlnet.gov/expapi/verbs/completed' THEN
+            CASE (object.definition->>'type')
+            WHEN 'https://w3id.org/xapi/video/activity-type/video' THEN 'view' END
+        WHEN 'http://adlnet.gov/expapi/verbs/answered' THEN 'answer'
+        WHEN 'http://adlnet.gov/expapi/verbs/registered' THEN 'enrolment'
+        WHEN 'http://id.tincanapi.com/verb/unregistered' THEN 'unenrolment'
+        WHEN 'http://adlnet.gov/expapi/verbs/voided' THEN 'void'
+    END""",
     rows="""
         SELECT line, kind, user_id, correct, lower(id) AS event_id,
             CASE kind WHEN 'void' THEN lower(object.id) ELSE object.id END AS item_id,
@@ -34,8 +44,7 @@ _STATEMENTS = Records(
                 ELSE title END AS name,
             CASE WHEN is_enrolment THEN title ELSE in_english(course->'definition', 'name')
                 END AS course_name,
-            CASE WHEN kind IS NULL THEN 'another verb'
-                WHEN kind = 'void' THEN NULL
+            CASE WHEN kind = 'void' THEN NULL
                 WHEN actor.objectType = 'Group' THEN 'actor is a group'
                 WHEN user_id IS NULL THEN 'actor has no identifier'
                 WHEN object.objectType <> 'Activity' THEN 'object is not an activity'
@@ -43,16 +52,6 @@ _STATEMENTS = Records(
             END AS skip
         FROM (
             SELECT *,
-                CASE verb.id
-                    WHEN 'https://w3id.org/xapi/video/verbs/played' THEN 'view'
-                    WHEN 'http://adlnet.gov/expapi/verbs/completed' THEN
-                        CASE (object.definition->>'type')
-                        WHEN 'https://w3id.org/xapi/video/activity-type/video' THEN 'view' END
-                    WHEN 'http://adlnet.gov/expapi/verbs/answered' THEN 'answer'
-                    WHEN 'http://adlnet.gov/expapi/verbs/registered' THEN 'enrolment'
-                    WHEN 'http://id.tincanapi.com/verb/unregistered' THEN 'unenrolment'
-                    WHEN 'http://adlnet.gov/expapi/verbs/voided' THEN 'void'
-                END AS kind,
                 kind LIKE '%enrolment' AS is_enrolment,
                 coalesce(
                     address_hash(actor.mbox),

@@ -11,6 +11,7 @@ from typing import Any
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from data_pipeline.messages import InputError
 from data_pipeline.schema import MAX_CELL_BYTES
@@ -18,6 +19,8 @@ from data_pipeline.schema import MAX_CELL_BYTES
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # No more than the limit on a line, so only the line that ends a block can be too long.
 _BLOCK = 8_000_000
+_LOG_BLOCK = 32_000_000
+_CACHED = 250_000  # bytes that stay in the processor's cache
 
 
 @contextmanager
@@ -37,35 +40,51 @@ def text_blocks(path: Path) -> Iterator[str]:
     try:
         encoding = _encoding(path)
         with opened(path) as file, io.TextIOWrapper(file, encoding) as text:
-            for number, block in enumerate(_blocks(text, path, "\n")):
-                yield block if number else block.removeprefix("\ufeff")
+            block = text.read(_BLOCK).removeprefix("\ufeff")
+            while block:
+                rest = text.readline(MAX_CELL_BYTES + 1)
+                _check_line(len(block) - block.rfind("\n") - 1 + len(rest), path)
+                yield block + rest
+                block = text.read(_BLOCK)
     except UnicodeError as error:
         raise _not_text(path) from error
 
 
-def byte_blocks(path: Path) -> Iterator[bytes]:
-    """A log as it is, so that one damaged line does not spoil the rest."""
+def line_blocks(path: Path) -> Iterator[pa.Array]:
+    """A log's lines as bytes, so that one damaged line does not spoil the rest."""
     with opened(path) as file:
-        yield from _blocks(file, path, b"\n")
+        while True:
+            # Arrow's pool reuses its memory; fresh pages for each block cost more than parsing.
+            buffer = pa.allocate_buffer(_LOG_BLOCK + MAX_CELL_BYTES + 2)
+            space = memoryview(buffer).cast("B")
+            if not (size := file.readinto(space[:_LOG_BLOCK])):
+                return
+            rest = file.readline(MAX_CELL_BYTES + 2)
+            space[size : size + len(rest)] = rest
+            lines = split_lines(buffer[: size + len(rest)])
+            _check_line(pc.max(pc.binary_length(lines)).as_py(), path)
+            yield lines
 
 
-def split_lines(block: bytes) -> pa.Array:
+def split_lines(block: bytes | pa.Buffer) -> pa.Array:
     """The lines of a block, each with its ending, without copying them."""
-    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
-    offsets = np.r_[0, ends, [] if block.endswith(b"\n") else [len(block)]].astype(np.int32)
+    data = np.frombuffer(block, np.uint8)
+    ends = [
+        np.flatnonzero(data[at : at + _CACHED] == ord("\n")) + at + 1
+        for at in range(0, len(data), _CACHED)
+    ]
+    unended = [] if data[-1] == ord("\n") else [len(data)]
+    offsets = np.concatenate([[0], *ends, unended]).astype(np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(block)]
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 
 
-def _blocks(file: Any, path: Path, newline: Any) -> Iterator[Any]:
-    while block := file.read(_BLOCK):
-        rest = file.readline(MAX_CELL_BYTES + 1)
-        if len(block) - block.rfind(newline) - 1 + len(rest) > MAX_CELL_BYTES + 1:
-            raise InputError(
-                f"{path} has a line of more than {MAX_CELL_BYTES // 1_000_000} MB, which is the "
-                "limit. Check that it is the right file and has one record on each line."
-            )
-        yield block + rest
+def _check_line(length: int, path: Path) -> None:
+    if length > MAX_CELL_BYTES + 1:
+        raise InputError(
+            f"{path} has a line of more than {MAX_CELL_BYTES // 1_000_000} MB, which is the "
+            "limit. Check that it is the right file and has one record on each line."
+        )
 
 
 def _encoding(path: Path) -> str:

@@ -1,0 +1,238 @@
+"""What a data folder holds, what it can do, and what looks wrong in it."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline import reading
+from data_pipeline.dataset import Data, Dataset, load
+from data_pipeline.messages import InputError, counted, first_few
+from data_pipeline.metapaths import CONCEPT_PATHS, LEARNER_PATHS, lacking
+from data_pipeline.network import Network, build_network
+from data_pipeline.schema import KIND_OF_COLUMN, KINDS, TABLES, VECTORS_FILE, DateOrder
+
+UNREADABLE = "unreadable"
+Finding = tuple[str, str]  # what it is about, and what there is to say
+# The ids of the first table that the second should know.
+_RELATED = (
+    ("views", "video_concepts", "video_id"),
+    ("views", "course_videos", "video_id"),
+    ("views", "videos", "video_id"),
+    ("answers", "question_concepts", "question_id"),
+    ("answers", "questions", "question_id"),
+    ("answers", "folds", "user_id"),
+    ("views", "enrollments", "user_id"),
+    ("clicks", "enrollments", "user_id"),
+    ("answers", "views", "user_id"),
+    ("clicks", "concepts", "concept_id"),
+    ("video_concepts", "concepts", "concept_id"),
+    ("video_concepts", "videos", "video_id"),
+    ("question_concepts", "concepts", "concept_id"),
+    ("course_concepts", "concepts", "concept_id"),
+    ("prerequisites", "concepts", "concept_id"),
+    ("enrollments", "courses", "course_id"),
+    ("course_videos", "courses", "course_id"),
+    ("course_teachers", "courses", "course_id"),
+    ("course_teachers", "teachers", "teacher_id"),
+)
+
+
+def inspect(data: Data, dates: DateOrder | None = None) -> pd.DataFrame:
+    """Describe a data folder, or DataFrames keyed by table name: section, item, value.
+
+    The sections are tables, ids, concepts, metapaths, commands, problems and unreadable. A file
+    that cannot be read is listed in the last, and the rest are described without it.
+    """
+    problems: list[Finding] = []
+    unreadable: list[Finding] = []
+    if isinstance(data, str | os.PathLike) and Path(data).is_dir():
+        dataset = _read_what_can_be(Path(data), dates, problems, unreadable)
+    else:
+        dataset = load(data, dates)
+    network = _network(dataset, problems)
+    sections = {
+        "tables": _tables(dataset),
+        "ids": [(f"{kind}s", f"{dataset.size(kind):,}") for kind in KINDS if dataset.size(kind)],
+        "concepts": _concepts(dataset, network),
+        "metapaths": _metapaths(network),
+        "commands": _commands(dataset, network),
+        "problems": [*problems, *_unmatched(dataset), *_look_alikes(dataset), *_oddities(dataset)],
+        UNREADABLE: unreadable,
+    }
+    rows = [(section, *finding) for section, findings in sections.items() for finding in findings]
+    return pd.DataFrame(rows, columns=["section", "item", "value"])
+
+
+def _read_what_can_be(
+    folder: Path, dates: DateOrder | None, problems: list[Finding], unreadable: list[Finding]
+) -> Dataset:
+    def attempt(
+        read: Callable[..., pd.DataFrame], path: Path, *rest: object
+    ) -> pd.DataFrame | None:
+        try:
+            return read(path, *rest)
+        except InputError as error:
+            unreadable.append((path.name, str(error)))
+            return None
+
+    candidates, tables = reading.candidate_files(folder), {}
+    if not candidates:
+        return load(folder)  # which says how to name the files
+    for name, paths in candidates.items():
+        if len(paths) > 1:
+            listed = " and ".join(path.name for path in paths)
+            problems.append(
+                (name, f"{listed} are files for one table, so commands stop. Keep one.")
+            )
+        if (rows := attempt(reading.read_table, paths[0], TABLES[name], dates)) is not None:
+            tables[name] = rows
+    known = {VECTORS_FILE, "indicators.csv", *(p.name for ps in candidates.values() for p in ps)}
+    for path in sorted(folder.iterdir()):
+        if path.name not in known and not path.name.startswith((".", "~$")) and path.is_file():
+            for near in difflib.get_close_matches(path.name.lower().split(".")[0], TABLES, 1):
+                problems.append(
+                    (path.name, f"is not read. If it is {near}, save it as {near}.csv.")
+                )
+    has_vectors = (folder / VECTORS_FILE).exists()
+    vectors = attempt(reading.read_concept_vectors, folder / VECTORS_FILE) if has_vectors else None
+    return Dataset.from_checked(tables, vectors, tuple(paths[0] for paths in candidates.values()))
+
+
+def _network(dataset: Dataset, problems: list[Finding]) -> Network | None:
+    try:
+        return build_network(dataset) if dataset.has("views") or dataset.has("clicks") else None
+    except InputError as error:
+        problems.append(("recommending", str(error)))
+        return None
+
+
+def _tables(dataset: Dataset) -> Iterator[Finding]:
+    for name, rows in dataset.tables.items():
+        facts = [counted(len(rows), "row")]
+        if TABLES[name].holds_events and len(rows):
+            facts.append(counted(rows["user_id"].nunique(), "learner"))
+            if dataset.clock(name) == "timestamp":
+                first, last = rows["timestamp"].agg(["min", "max"])
+                facts.append(f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC")
+            else:
+                facts.append("undated, " + ("by order" if "order" in rows else "in row order"))
+        if "correct" in rows and len(rows):
+            facts.append(f"{rows['correct'].mean():.1%} correct")
+        yield name, ", ".join(facts)
+    if dataset.concept_vectors is not None:
+        yield "concept_vectors", "{:,} vectors of length {}".format(*dataset.concept_vectors.shape)
+
+
+def _concepts(dataset: Dataset, network: Network | None) -> Iterator[Finding]:
+    for events, kind in (("views", "video"), ("answers", "question")):
+        if dataset.has(events) and dataset.has(f"{kind}_concepts"):
+            used, carrying = (
+                dataset.indices(t, f"{kind}_id") for t in (events, f"{kind}_concepts")
+            )
+            tagged = np.isin(used, carrying)
+            yield f"{events} that carry a concept", f"{tagged.mean():.1%}"
+        elif dataset.has(events):
+            yield (
+                f"{events} that carry a concept",
+                f"none is tagged: each {kind} stands for its own",
+            )
+    if dataset.has("answers") and (dataset.has("views") or dataset.has("clicks")):
+        yield "shared by videos and questions", f"{_shared_concepts(dataset):,}"
+    if network is not None:
+        learners = counted(len(np.unique(network.steps.learner)), "learner")
+        yield "steps to a new concept", f"{len(network.steps):,}, by {learners}"
+
+
+def _shared_concepts(dataset: Dataset) -> int:
+    studied = np.r_[tuple(dataset.indices(t, "concept_id") for t in ("video_concepts", "clicks"))]
+    return len(np.intersect1d(studied, dataset.indices("question_concepts", "concept_id")))
+
+
+def _metapaths(network: Network | None) -> Iterator[Finding]:
+    if network is not None:
+        for metapath in LEARNER_PATHS + CONCEPT_PATHS:
+            yield metapath, _verdict(lacking(network, metapath))
+
+
+def _commands(dataset: Dataset, network: Network | None) -> Iterator[Finding]:
+    untrainable = None if network is not None else "needs usable views or clicks"
+    stepless = untrainable
+    if network is not None and not len(network.steps):
+        stepless = "no learner meets a new concept after their first"
+    undated = None if network is not None and network.clock == "timestamp" else "needs timestamps"
+    untraceable = None if dataset.has("answers") else "needs answers"
+    unshared = None if _shared_concepts(dataset) else "videos and questions share no concept"
+    has_text = "text" in dataset.tables.get("questions", ())
+    yield "train, recommend, plan, serve", _verdict(untrainable)
+    yield "evaluate, ablate, tune, split", _verdict(stepless)
+    yield "evaluate --split period or replay", _verdict(stepless or undated)
+    yield "kt train, evaluate, predict, mastery", _verdict(untraceable)
+    yield "kt bloom", _verdict(None if has_text else "needs questions with text")
+    yield "plan --tracer", _verdict(untrainable or untraceable or unshared)
+    yield "cluster", _verdict(untrainable and untraceable and "needs views, clicks or answers")
+
+
+def _verdict(obstacle: str | None) -> str:
+    return f"no: {obstacle}" if obstacle else "usable"
+
+
+def _unmatched(dataset: Dataset) -> Iterator[Finding]:
+    for table, other, column in _RELATED:
+        if not dataset.has(table) or not dataset.has(other):
+            continue
+        named = np.unique(dataset.indices(table, column))
+        absent = np.setdiff1d(named, dataset.indices(other, column))
+        examples = first_few(dataset.ids[KIND_OF_COLUMN[column]][absent[:4]])
+        if len(absent) == len(named):
+            theirs = dataset.tables[other][column].iloc[0]
+            yield (
+                table,
+                f"no {column} ({examples}) matches one in {other} ({theirs}). Spell them alike.",
+            )
+        elif len(absent) and (column != "user_id" or other == "folds"):
+            yield (
+                table,
+                f"{len(absent):,} of {len(named):,} {column}s are not in {other}: {examples}",
+            )
+    if dataset.concept_vectors is not None:
+        absent_ids = dataset.ids["concept"].difference(dataset.concept_vectors.index)
+        if len(absent_ids):
+            count = counted(len(absent_ids), "concept")
+            yield "concept_vectors", f"no vector for {count}: {first_few(absent_ids[:4])}"
+
+
+def _look_alikes(dataset: Dataset) -> Iterator[Finding]:
+    """Ids that a spreadsheet or a second system may have respelt."""
+    for kind in KINDS:
+        ids = dataset.ids[kind]
+        plain = ids.str.lower().str.replace(r"^0*(\d+?)(\.0+)?$", r"\1", regex=True)
+        if (repeated := plain.duplicated()).any():
+            example = " and ".join(ids[plain == plain[repeated][0]][:3])
+            yield (
+                f"{kind}s",
+                f"{counted(int(repeated.sum()), 'id')} like another but for case or zeros, such "
+                f"as {example}. They count as different {kind}s.",
+            )
+
+
+def _oddities(dataset: Dataset) -> Iterator[Finding]:
+    for name, rows in dataset.tables.items():
+        if rows.empty:
+            yield name, "has no rows. Fill it, or remove it."
+        elif "timestamp" in rows:
+            now = pd.Timestamp.now("UTC").tz_localize(None)
+            odd = ~rows["timestamp"].between(pd.Timestamp("1990"), now + pd.Timedelta(days=2))
+            if odd.any():
+                yield name, f"{counted(int(odd.sum()), 'row')} dated before 1990 or in the future"
+            if rows["timestamp"].nunique() == 1 < len(rows):
+                yield name, "every row has the same time, so nothing comes before anything else"
+            elif name == "answers" and (repeats := int(rows.duplicated().sum())):
+                yield name, f"{counted(repeats, 'row')} equal to an earlier one, time included"
+        elif len(TABLES[name].ids) == 1 and (twice := rows.iloc[:, 0].duplicated()).any():
+            yield name, f"lists an id more than once: {first_few(rows.iloc[:, 0][twice][:4])}"
+    if dataset.has("answers") and dataset.tables["answers"]["correct"].nunique() == 1:
+        yield "answers", "every answer has the same result, so there is nothing to predict"
