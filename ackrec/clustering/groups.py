@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ackrec.clustering import validity
-from ackrec.clustering.choosing import FUZZIFIERS, candidates
+from ackrec.clustering.choosing import choose
 from ackrec.clustering.cmeans import Students, coincide
 from ackrec.clustering.describing import describe
 from ackrec.clustering.indicators import KnowsMastery, Source, read_indicators
@@ -21,6 +21,7 @@ from ackrec.clustering.placing import (
     filling_notes,
     measure,
     membership_table,
+    rescaled,
     scaled,
     standings,
     unscaled,
@@ -104,7 +105,7 @@ def cluster(
     ignored = [ignore] if isinstance(ignore, str) else ignore
     table = read_indicators(source, notes, tracer, id_column, ignored, dates=dates)
     leader, shared = next(iter(chosen.items()))
-    table, indicators = _measured(table, shared.scaling, notes)
+    table, indicators = _measured(table, shared.scaling or "standard", notes)
     for note in notes:
         log.warning(note)
     told = len(notes)
@@ -112,11 +113,14 @@ def cluster(
     # Fitted in the order of the ids, so that the order of the rows changes nothing.
     order = table.index.argsort()
     students = Students(scaled(table.to_numpy()[order], indicators))
-    tried = candidates(students, _counts(students.points, clusters, shared), shared, seed)
-    best = tried.loc[tried["silhouette"].fillna(-1).idxmax()]
-    count, metrics = int(best["clusters"]), []
+    choice = choose(students, _counts(students.points, clusters, shared), shared, seed)
+    if choice.units is not None:
+        indicators = rescaled(indicators, choice.units)
+        students = Students(students.points / choice.units)
+    count, metrics = choice.clusters, []
+    notes += choice.notes
     for name, own in chosen.items():
-        fuzzifier = own.fuzzifier or float(best["fuzzifier"])
+        fuzzifier = own.fuzzifier or choice.fuzzifier
         search = Search(students, count, fuzzifier, own, np.random.default_rng(seed))
         centres = _best_first(METHODS[name].fit(search))
         shares = METHODS[name].memberships(students.points, centres, fuzzifier)
@@ -138,11 +142,20 @@ def cluster(
                 indicators=indicators,
                 groups=_described(centres, shares, table, indicators),
             )
-    notes += _caveats(len(students), best, tried, shared)
+    if clusters is None and count == shared.max_clusters:
+        notes.append(
+            f"{count} groups fit best, and no more were tried. Raise the setting max_clusters to "
+            "look further."
+        )
+    if len(students) > validity.PAIRED_STUDENTS:
+        notes.append(
+            f"Dunn and silhouette come from a seeded sample of {validity.PAIRED_STUDENTS:,} of "
+            f"the {len(students):,} students."
+        )
     for note in notes[told:]:
         log.warning(note)
     frame = pd.DataFrame(metrics, columns=["method", "metric", "value"])
-    return Clustering(groups, memberships, frame, table, tried, notes, chosen, seed)
+    return Clustering(groups, memberships, frame, table, choice.candidates, notes, chosen, seed)
 
 
 def _settings_by_method(
@@ -207,24 +220,3 @@ def _described(
         Group(description=phrase, students=size, centre=centre)
         for phrase, size, centre in zip(phrases, sizes.tolist(), own_units, strict=True)
     ]
-
-
-def _caveats(
-    students: int, best: pd.Series, tried: pd.DataFrame, settings: GroupSettings
-) -> list[str]:
-    notes = []
-    if settings.fuzzifier is None and best["fuzzifier"] != FUZZIFIERS[0]:
-        notes.append(
-            f"Centres coincided with the usual fuzzifier of 2, so {best['fuzzifier']:g} was used."
-        )
-    if len(tried) > 1 and best["clusters"] == settings.max_clusters:
-        notes.append(
-            f"{settings.max_clusters} groups fit best, and no more were tried. Raise the setting "
-            "max_clusters to look further."
-        )
-    if students > validity.PAIRED_STUDENTS:
-        notes.append(
-            f"Dunn and silhouette come from a seeded sample of {validity.PAIRED_STUDENTS:,} of "
-            f"the {students:,} students."
-        )
-    return notes

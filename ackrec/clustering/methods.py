@@ -15,6 +15,7 @@ from ackrec.clustering.warping import warped_centres, warped_memberships
 SEARCHED_STUDENTS = 10_000
 # Enough to tell one optimum from another; only the best start is run to the end.
 _ROUGH_TOLERANCE, _ROUGH_ROUNDS = 1e-6, 150
+_DRAWS = 16
 
 Start = Callable[[Search], np.ndarray]
 
@@ -64,7 +65,10 @@ def _with_one_moved(centres: np.ndarray, search: Search) -> np.ndarray:
     spare = np.bincount(distances.argmin(axis=0), loss, len(centres)).argsort()
     moved = np.repeat(centres[None], search.settings.starts, axis=0)
     for trial, copy in enumerate(moved):
-        copy[spare[trial % len(spare)]] = search.draw_far_from(nearest)
+        # One draw would seldom land in a small group, so take the most useful of several.
+        drawn = search.draw_far_from(nearest, _DRAWS)
+        left = np.minimum(search.students.distances(drawn), nearest) @ search.students.weights
+        copy[spare[trial % len(spare)]] = drawn[left.argmin()]
     return moved
 
 

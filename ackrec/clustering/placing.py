@@ -121,6 +121,12 @@ def measure(table: pd.DataFrame, scaling: str) -> list[Indicator]:
     return indicators
 
 
+def rescaled(indicators: list[Indicator], units: np.ndarray) -> list[Indicator]:
+    """The scaling that gives the points divided by `units`."""
+    factors = iter(units.tolist())
+    return [i.model_copy(update={"unit": i.unit and i.unit * next(factors)}) for i in indicators]
+
+
 def scaled(values: np.ndarray, indicators: list[Indicator]) -> np.ndarray:
     """Rows in the indicators' own units as points: filled, scaled, less the constant columns."""
     columns = [

@@ -15,8 +15,8 @@ _INERTIA, _ATTRACTION = 0.7298, 1.4962  # Clerc's constriction, under which a sw
 
 
 class GroupSettings(Settings):
-    fuzzifier: float | None = Field(None, gt=1, le=10)  # unset: 2, or less if centres coincide
-    scaling: Literal["standard", "min-max"] = "standard"
+    fuzzifier: float | None = Field(None, gt=1, le=10)  # unset: 2, or less where that fails
+    scaling: Literal["standard", "min-max"] | None = None  # unset: standard, unless that fails
     max_clusters: int = Field(10, ge=2)
     starts: int = Field(10, ge=1, le=1_000)
     power: float = Field(2.0, ge=0, le=20)  # of the distance, in the draws of FCM++
@@ -34,10 +34,10 @@ class Search:
     settings: GroupSettings
     random: np.random.Generator
 
-    def draw_far_from(self, nearest: np.ndarray) -> np.ndarray:
-        """A student, the likelier the larger their squared distance in `nearest`."""
+    def draw_far_from(self, nearest: np.ndarray, count: int | None = None) -> np.ndarray:
+        """A student, or `count` of them: the likelier the larger their distance in `nearest`."""
         odds = self.students.weights * (nearest / nearest.max()) ** (self.settings.power / 2)
-        return self.students.points[self.random.choice(len(odds), p=odds / odds.sum())]
+        return self.students.points[self.random.choice(len(odds), count, p=odds / odds.sum())]
 
 
 def random_start(search: Search) -> np.ndarray:

@@ -60,9 +60,9 @@ def _page(result: Clustering, command: str) -> Page:
     _methods(page, result, scores)
     page.section(
         "How the data was read",
-        f"Each indicator was scaled ({result.settings[groups.method].scaling}), so its unit does "
-        "not matter. Group 1 has the highest scaled indicators on average. That is the strongest "
-        "group only if more is better in every column.",
+        "Each indicator was scaled, so its unit does not matter. Group 1 has the highest scaled "
+        "indicators on average. That is the strongest group only if more is better in every "
+        "column.",
     )
     page.bullets(result.notes)
     call = f"ackrec.cluster(source, {len(centres)}, {list(result.settings)}, seed={result.seed})"

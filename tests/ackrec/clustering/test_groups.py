@@ -127,3 +127,28 @@ def test_descriptions_follow_the_centres_and_tell_twins_apart():
         "very low exam score (higher exam score than group 4)",
         "very low exam score (lower exam score than group 3)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "centres", "remedy"),
+    [
+        ((300, 25), [[0, 0, 0], [9, 0, 0]], "fuzzifier"),
+        ((300, 30, 30), [[0, 0, 0], [15, 0, 0], [30, 0, 0]], "spread within the groups"),
+    ],
+)
+def test_small_groups_that_textbook_c_means_loses_are_kept(sizes, centres, remedy):
+    frame, labels = planted(sizes, centres)
+    textbook = cluster(frame, len(sizes), settings={"fuzzifier": 2, "scaling": "standard"})
+    assert adjusted_rand_score(labels, textbook.memberships.cluster) < 0.5
+    result = cluster(frame)
+    assert adjusted_rand_score(labels, result.memberships.cluster) > 0.95
+    assert remedy in " ".join(result.notes)
+    pd.testing.assert_frame_equal(result.groups.place(frame), result.memberships)
+
+
+def test_a_flag_is_not_taken_for_a_gap():
+    frame, _ = planted([100, 100], [[0, 0], [2, 2]])
+    assert (
+        cluster(frame.assign(repeating=frame.index % 20 == 0).astype({"repeating": int}), 2).notes
+        == []
+    )
