@@ -28,14 +28,16 @@ _EVENTS = """CREATE TABLE IF NOT EXISTS events (
     name VARCHAR,  -- of the item
     course_name VARCHAR
 )"""
-_IDENTITY = "kind, user_id, item_id, course_id, timestamp, correct, event_id"
+# An event with an id is the same event whether or not its log shows the course.
+_IDENTITY = "kind, user_id, item_id, timestamp, correct, coalesce(event_id, course_id)"
 # Hashes find the few rows that may repeat, at a fraction of the cost of grouping them all.
 _MERGE_REPEATS = f"""
     CREATE TABLE suspects AS
         SELECT hash({_IDENTITY}) AS digest FROM events GROUP BY 1 HAVING count(*) > 1;
     CREATE TABLE merged AS
-        SELECT {_IDENTITY}, max(sequence), max(name), max(course_name) FROM events
-        WHERE hash({_IDENTITY}) IN (FROM suspects) GROUP BY ALL;
+        SELECT kind, user_id, item_id, max(course_id), timestamp, correct, max(event_id),
+            max(sequence), max(name), max(course_name)
+        FROM events WHERE hash({_IDENTITY}) IN (FROM suspects) GROUP BY {_IDENTITY};
     DELETE FROM events WHERE hash({_IDENTITY}) IN (FROM suspects);
     INSERT INTO events FROM merged;
     DROP TABLE merged

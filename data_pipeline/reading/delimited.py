@@ -10,7 +10,6 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
-import pyarrow as pa
 
 from data_pipeline.messages import InputError
 from data_pipeline.reading.cells import Cells
@@ -20,6 +19,7 @@ from data_pipeline.schema import MAX_CELL_BYTES
 from data_pipeline.writing import database
 
 _HEAD_CHARACTERS = 1_000_000
+_LAST_ROW = "\x04"
 
 
 def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None) -> Iterator[Cells]:
@@ -40,6 +40,8 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
             for block in chain(head.split("\n", layout.lines)[layout.lines :], blocks):
                 quoted = quoted or '"' in block
                 file.write(block)
+            # DuckDB drops, without a word, whatever follows a quote that is never closed.
+            file.write(f"\n{_LAST_ROW}\n")
         try:
             rows = connection.read_csv(
                 str(copy),
@@ -55,14 +57,17 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
                 buffer_size=MAX_CELL_BYTES * 2,
             )
             batches = rows.to_arrow_reader(batch_rows) if batch_rows else [rows.to_arrow_table()]
-            done = 0
+            done, is_whole = 0, False
             for batch in batches:
+                if is_whole := batch.column(0)[-1:].to_pylist() == [_LAST_ROW]:
+                    batch = batch[: len(batch) - 1]
+                elif not batch_rows:
+                    break
                 lines = partial(lambda span: starts()[span], slice(done, done + len(batch)))
                 yield Cells.tidy(str(path), header, batch.columns, lines)
                 done += len(batch)
-            if batch_rows and not done:
-                empty = [pa.array([], pa.string())] * len(header)
-                yield Cells.tidy(str(path), header, empty, starts)
+            if not is_whole:
+                raise _unclosed(f"{path}, row {starts()[-1]}")
         except (duckdb.Error, OSError) as error:
             if "CSV" not in str(error):
                 raise
@@ -91,6 +96,10 @@ def _malformed(path: Path, layout: Layout, error: str) -> InputError:
             f"{f'{path}, row {line}' if line else place}: the row has more cells than the header's "
             f"{width}. Put double quotes around a value that holds {layout.delimiter!r}."
         )
+    return _unclosed(place)
+
+
+def _unclosed(place: str) -> InputError:
     return InputError(
         f"{place}: a double quote is not closed where its cell ends. Close it, and write a quote "
         'inside a quoted value as "".'

@@ -49,7 +49,9 @@ def _workbook(path: Path, wanted: Collection[str]) -> Cells:
         with opened(path) as file:
             book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     except CalamineError as error:
@@ -101,7 +103,10 @@ def _json_lines(path: Path) -> Cells:
                 )
         header = list(dict.fromkeys(key for keys, _ in shapes for key in keys))
         pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in header]
-        query = "SELECT json_extract_string(line, ?::VARCHAR[]) FROM lines"
+        # As in a column of floats, the number 7.0 is the id 7.
+        query = r"""SELECT list_transform(json_extract(line, ?::VARCHAR[]), lambda value: CASE
+            WHEN value ^@ '"' OR value = 'null' THEN value->>'$'
+            ELSE regexp_replace(value, '\.0$', '') END) FROM lines"""
         values = connection.sql(query, params=[pointers]).to_arrow_table().column(0)
     columns = [pc.list_element(values, at) for at in range(len(header))]
     return Cells.tidy(str(path), header, columns, lambda: numbers)

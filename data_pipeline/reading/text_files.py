@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from data_pipeline.messages import InputError
+from data_pipeline.messages import InputError, log
 from data_pipeline.schema import MAX_CELL_BYTES
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_ASCII = bytes(range(1, 128))
 # No more than the limit on a line, so only the line that ends a block can be too long.
 _BLOCK = 8_000_000
 _LOG_BLOCK = 32_000_000
@@ -90,15 +91,20 @@ def _check_line(length: int, path: Path) -> None:
 def _encoding(path: Path) -> str:
     with opened(path) as file:
         blocks = iter(lambda: file.read(_BLOCK), b"")
-        # ASCII reads the same in most encodings, so the evidence is in the first other block.
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    if len(sample) == _BLOCK:
-        end = sample.rfind(b"\n")
-        sample = sample[: end + end % 2]  # between characters, in UTF-16 too
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise _not_text(path)
-    return match.encoding
+        # ASCII reads the same in most encodings, so the evidence starts at the first other byte.
+        block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    start = max(0, len(block) - len(block.lstrip(_ASCII)) - 300)
+    end = block.rfind(b"\n") if len(block) == _BLOCK else len(block)
+    sample = block[start : end + end % 2]  # cut between characters, in UTF-16 too
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    )
+    # The ranking is by how natural the text looks, which must not count against valid UTF-8.
+    for match in sorted(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in sample):
+        if not match.encoding.startswith("utf"):
+            log.info(f"{path} is not in UTF-8, and is read as {match.encoding}.")
+        return match.encoding
+    raise _not_text(path)
 
 
 def _not_text(path: Path) -> InputError:

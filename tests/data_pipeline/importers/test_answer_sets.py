@@ -1,0 +1,114 @@
+"""Sequence files, ASSISTments, Riiid and OULAD."""
+
+import pytest
+
+from data_pipeline.importers import import_data
+from data_pipeline.messages import InputError
+
+
+def test_positions_merge_only_for_a_further_skill(write, out, tables):
+    write("folds/fold1.csv", ["0,77", "5,5,5,5,6,6", "1,2,1,2,1,2", "0,0,0,0,0,1"])
+    write("folds/fold2.csv", ["0,78,", "6,", "1,", "1,"])
+    folder = write("folds/skill.json", '{"Mean": 1, "Mode": 2}').parent
+    import_data("sequences", folder, out)
+    assert tables() == {
+        "answers": ["77|5|0|1", "77|5|0|2", "77|6|0|3", "77|6|1|4", "78|6|1|1"],
+        "concepts": ["1|Mean", "2|Mode"],
+        "question_concepts": ["5|1", "5|2", "6|1", "6|2"],
+        "folds": ["77|1", "78|2"],
+    }
+
+
+@pytest.mark.parametrize("head", ["2", "0,0"])
+def test_three_line_files_number_their_learners(write, out, tables, head):
+    sources = [write("train.txt", [head, "4,4", "1,1"]), write("test.txt", [head, "1,0", "0,1"])]
+    import_data("sequences", sources, out)
+    found = tables()
+    assert found["answers"] == ["1|4|1|1", "1|4|1|2", "2|1|0|1", "2|0|1|2"]
+    assert found["folds"] == ["1|train", "2|test"]
+
+
+def test_a_ragged_block_is_refused_with_its_line(write, out):
+    with pytest.raises(InputError, match="line 4"):
+        import_data("sequences", write("a.csv", ["1", "4", "1", "2", "4,9", "1"]), out)
+
+
+def test_assistments_keeps_one_answer_per_order_id(tmp_path, out, tables):
+    rows = [
+        "order_id,user_id,problem_id,original,correct,skill_id,skill_name",
+        "100,7,501,1,0,1,Fractions",
+        "99,7,502,1,1,1_13,Décimales",
+        "100,7,501,1,0,2,Périmètre",
+        "101,7,503,0,1,,",
+    ]
+    (tmp_path / "skills.csv").write_bytes("\n".join(rows).encode("latin-1"))
+    import_data("assistments", tmp_path / "skills.csv", out)
+    assert tables() == {
+        "answers": ["7|502|1|99", "7|501|0|100", "7|503|1|101"],
+        "concepts": ["1|Fractions", "13|", "2|Périmètre"],
+        "question_concepts": ["501|1", "501|2", "502|1", "502|13"],
+    }
+
+
+def test_riiid(write, out, tables):
+    header = "row_id,timestamp,user_id,content_id,content_type_id,answered_correctly"
+    write("riiid/train.csv", [header, "0,0,7,42,0,1", "1,0,7,43,0,0", "2,61000,7,42,1,-1"])
+    write("riiid/questions.csv", ["question_id,tags", "42,8 73", "43,"])
+    import_data("riiid", write("riiid/lectures.csv", ["lecture_id,tag", "42,73"]).parent, out)
+    assert tables() == {
+        "views": ["7|42|61000"],
+        "answers": ["7|42|1|0", "7|43|0|0"],
+        "concepts": ["8", "73"],
+        "videos": ["42"],
+        "questions": ["42", "43"],
+        "video_concepts": ["42|73"],
+        "question_concepts": ["42|8", "42|73"],
+    }
+
+
+@pytest.fixture
+def oulad(write, tmp_path):
+    course = "code_module,code_presentation"
+    files = {
+        "assessments": [
+            f"{course},id_assessment,assessment_type",
+            "A,2013J,1,TMA",
+            "A,2013J,2,Exam",
+            "A,2014B,3,CMA",
+        ],
+        "studentRegistration": [
+            f"{course},id_student,date_registration",
+            "A,2013J,7,-30",
+            "A,2014B,8,?",
+        ],
+        "studentAssessment": [
+            "id_assessment,id_student,date_submitted,is_banked,score",
+            *("3,7,1,0,39", "1,7,18,0,40", "2,7,30,0,80", "1,8,-1,1,90", "3,8,5,0,"),
+        ],
+        "studentVle": [
+            f"{course},id_student,id_site,date,sum_click",
+            "A,2013J,7,900,-3,4",
+            '"A","2013J",7,900,-3,2',
+        ],
+    }
+    for name, rows in files.items():
+        write(f"oulad/{name}.csv", rows)
+    return tmp_path / "oulad"
+
+
+def test_oulad(oulad, out, tables):
+    import_data("oulad", oulad, out)
+    found = tables()
+    assert found["answers"] == ["7|1|1|2013-10-19", "7|2|1|2013-10-31", "7|3|0|2014-02-02"]
+    assert found["views"] == ["7|900|2013-09-28"]
+    assert found["enrollments"] == ["7|A-2013J|2013-09-01", "8|A-2014B|2014-02-01"]
+    assert (out / "indicators.csv").read_text().splitlines() == [
+        "user_id,assignments_done,mean_assignment_score,mean_exam_score,activity",
+        "7,2,39.5,80.0,6",
+        "8,0,,,0",
+    ]
+
+
+def test_oulad_indicators_follow_the_filters(oulad, out):
+    import_data("oulad", oulad, out, course="A-2014B", min_events=1)
+    assert (out / "indicators.csv").read_text().splitlines()[1:] == ["7,1,39.0,,0"]

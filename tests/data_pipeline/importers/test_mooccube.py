@@ -1,0 +1,155 @@
+import pytest
+
+from data_pipeline.importers import import_data
+from data_pipeline.messages import InputError
+
+DAY = "2019-03-0{} 00:00:00".format
+
+
+@pytest.fixture
+def cube(write, tmp_path):
+    def seen(course, video, day):
+        return {"course_id": course, "video_id": video, "local_start_time": DAY(day)}
+
+    files = {
+        "entities/concept": [
+            {"id": f"K_{name}_计算机", "name": name, "explanation": "…"}
+            for name in ("树", "图", "栈")
+        ],
+        "entities/course": [
+            {"id": "C_a+1", "name": "A", "about": "About", "video_order": ["V_2", "V_1"]},
+            {"id": "C_b", "name": "B", "video_order": ["V_3"]},
+        ],
+        "entities/video": [{"id": f"V_{n}", "name": f"第{n}讲"} for n in (1, 2, 3)],
+        "entities/teacher": [{"id": "T_Li Na", "name": "Li Na"}, {"id": "T_Wu", "name": "Wu"}],
+        "entities/user": [
+            {
+                "id": "U_7",
+                "name": "Ann",
+                "course_order": ["C_a+1", "C_b"],
+                "enroll_time": [DAY(1), DAY(2)],
+            }
+        ],
+        "relations/video-concept": ["V_1\tK_树_计算机", "broken", "V_3\tK_图_计算机"],
+        "relations/course-concept": ["C_a+1\tK_树_计算机", "C_a+1\tK_栈_计算机"],
+        "relations/teacher-course": ["T_Li Na\tC_a+1", "T_Wu\tC_b"],
+        "relations/prerequisite-dependency": [
+            "K_树_计算机\tK_图_计算机",
+            "K_栈_计算机\tK_图_计算机",
+        ],
+        "relations/user-video": ["U_7\tV_1", "U_7\tV_3"],
+        "additional_information/user_video_act": [
+            {"id": "U_7", "activity": [seen("C_b", "V_3", 4), seen("C_a+1", "V_1", 3)]}
+        ],
+    }
+    for name, rows in files.items():
+        write(f"MOOCCube/{name}.json", rows)
+    return tmp_path / "MOOCCube"
+
+
+def test_mooccube(cube, out, tables):
+    counts = import_data("mooccube", cube, out)
+    assert tables() == {
+        "views": ["U_7|V_3|2019-03-04", "U_7|V_1|2019-03-03"],
+        "enrollments": ["U_7|C_a+1|2019-03-01", "U_7|C_b|2019-03-02"],
+        "concepts": ["K_树_计算机|树|…", "K_图_计算机|图|…"],
+        "courses": ["C_a+1|A|About", "C_b|B|"],
+        "videos": ["V_1|第1讲", "V_2|第2讲", "V_3|第3讲"],
+        "teachers": ["T_Li Na|Li Na", "T_Wu|Wu"],
+        "course_videos": ["C_a+1|V_2|1", "C_a+1|V_1|2", "C_b|V_3|1"],
+        "video_concepts": ["V_1|K_树_计算机", "V_3|K_图_计算机"],
+        "course_concepts": ["C_a+1|K_树_计算机"],
+        "course_teachers": ["C_a+1|T_Li Na", "C_b|T_Wu"],
+        "prerequisites": ["K_树_计算机|K_图_计算机"],
+    }
+    assert "video-concept.json, line 2" in set(counts["first_at"])
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_one_course_brings_only_its_own(cube, out, tables, dated):
+    if not dated:
+        (cube / "additional_information/user_video_act.json").unlink()
+    import_data("mooccube", cube, out, course="C_b")
+    found = tables()
+    assert found["views"] == ["U_7|V_3|2019-03-04" if dated else "U_7|V_3"]
+    assert all(len(rows) == 1 for rows in found.values())
+
+
+@pytest.fixture
+def cubex(write, tmp_path):
+    def watched(video, *seconds):
+        return {
+            "video_id": video,
+            "segment": [{"local_start_time": 1551398400 + s} for s in seconds],
+        }
+
+    def resources(*ids):
+        return [{"resource_id": id, "titles": ["Chapter", f"Title {id}", None]} for id in ids]
+
+    files = {
+        "entities/course.json": [
+            {"id": "C_1", "name": "A", "resource": resources("V_1", "Ex_1", "V_2")},
+            {"id": "C_2", "name": "B", "resource": resources("V_9")},
+        ],
+        "entities/user.json": [{"id": "U_7", "course_order": [1], "enroll_time": [DAY(1)]}],
+        "entities/video.json": [{"ccid": "AA", "name": "Trees"}],
+        "entities/concept.json": [
+            {"id": f"K_{n}_{f}", "name": n}
+            for n, f in (("tree", "cs"), ("tree", "bio"), ("set", "cs"), ("x", "cs"))
+        ],
+        "entities/problem.json": [
+            {"problem_id": 5, "exercise_id": "Ex_1", "content": "Why?"},
+            {"id": "Pm_6", "content": "Unused"},
+        ],
+        "relations/user-video.json": [
+            {"user_id": "U_7", "seq": [watched("V_9", 86400, 0), watched("V_2", 86400)]}
+        ],
+        "relations/user-problem.json": [
+            {
+                "user_id": "U_7",
+                "problem_id": "Pm_5",
+                "is_correct": 1,
+                "submit_time": "2019-03-03 08:00:00",
+            }
+        ],
+        "relations/video_id-ccid.txt": ["V_1\tAA", "V_9\tAA"],
+        "relations/concept-video.txt": ["K_tree_cs\tAA", "K_tree_bio\tAA"],
+        "relations/concept-problem.txt": ["K_set_cs\tPm_5"],
+        "prerequisites/cs.json": [
+            {"c1": "set", "c2": "tree", "ground_truth": 1},
+            {"c1": "tree", "c2": "set", "ground_truth": 0},
+        ],
+    }
+    for name, rows in files.items():
+        write(f"MOOCCubeX/{name}", rows)
+    return tmp_path / "MOOCCubeX"
+
+
+def test_mooccubex(cubex, out, tables):
+    import_data("mooccubex", cubex, out, timezone="Asia/Shanghai")
+    assert tables() == {
+        "views": ["U_7|AA|2019-03-01", "U_7|V_2|2019-03-02"],
+        "enrollments": ["U_7|C_1|2019-02-28 16:00:00"],
+        "answers": ["U_7|Pm_5|1|2019-03-03"],
+        "concepts": ["K_tree_cs|tree", "K_tree_bio|tree", "K_set_cs|set"],
+        "courses": ["C_1|A", "C_2|B"],
+        "videos": ["AA|Trees", "V_2|Title V_2"],
+        "questions": ["Pm_5|Why?"],
+        "course_videos": ["C_1|AA|1", "C_1|V_2|2", "C_2|AA|1"],
+        "video_concepts": ["AA|K_tree_cs", "AA|K_tree_bio"],
+        "question_concepts": ["Pm_5|K_set_cs"],
+        "prerequisites": ["K_set_cs|K_tree_cs"],
+    }
+
+
+def test_a_mooccubex_course_keeps_its_own_run_of_a_video(cubex, out, tables):
+    import_data("mooccubex", cubex, out, course="C_1")
+    found = tables()
+    assert (found["views"], len(found["answers"])) == (["U_7|V_2|2019-03-02"], 1)
+
+
+def test_each_release_is_refused_as_the_other(cube, cubex, out):
+    with pytest.raises(InputError, match="import mooccubex`"):
+        import_data("mooccube", cubex, out)
+    with pytest.raises(InputError, match="import mooccube`"):
+        import_data("mooccubex", cube, out)

@@ -1,0 +1,44 @@
+import pandas as pd
+import pytest
+
+from data_pipeline.importers import import_data
+from data_pipeline.importers.selection import address_hash
+from data_pipeline.messages import InputError
+
+
+def test_columns_are_mapped_and_addresses_hashed(write, out, tables, cli):
+    source = write(
+        "log.csv", ["Export", "Name;Student;Video ID;When", "Ann;ann@example.org;007;01/02/2024"]
+    )
+    command = ["import", "table", source, "--out", out, "--as", "views"]
+    assert "--column user_id=HEADER" in cli(*command).err
+    command += ["--column", "user_id=student", "--column", "timestamp=When"]
+    assert "--dates" in cli(*command).err
+    assert not out.exists()
+    assert cli(*command, "--dates", "day-first").status == 0
+    assert tables() == {"views": [f"{address_hash('ann@example.org')}|007|2024-02-01"]}
+
+
+def test_a_table_is_replaced_or_added_to_only_when_asked(out, tables):
+    def add(days, **options):
+        times = [f"2024-03-0{day}" for day in days]
+        rows = pd.DataFrame({"user_id": 7, "video_id": "v", "timestamp": times})
+        import_data("table", rows, out, table="views", **options)
+        return [int(row[-1]) for row in tables()["views"]]
+
+    assert add([1, 2]) == add([1, 2]) == [1, 2]
+    with pytest.raises(InputError, match="--append"):
+        add([3])
+    assert add([2, 2, 3], append=True) == [1, 2, 2, 3]
+    assert add([4, 5], replace=True, since="2024-03-05") == [5]
+
+
+def test_the_users_own_columns_and_the_source_are_safe(write, out):
+    mine = write("data/views.csv", "user_id,video_id,note\na,v,mine\n")
+    with pytest.raises(InputError, match="same columns"):
+        import_data(
+            "table", write("new.csv", "user_id,video_id\nb,v\n"), out, table="views", append=True
+        )
+    with pytest.raises(InputError, match="is an input"):
+        import_data("table", mine, out, table="views", replace=True)
+    assert "mine" in mine.read_text()
