@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
 
+from ackrec.processes import is_first_process
 from data_pipeline.dataset import Dataset
 from data_pipeline.messages import InputError
 from data_pipeline.output import check_file, whole_file
@@ -49,6 +50,8 @@ def save(path: str | os.PathLike[str], kind: str, stored: Stored) -> None:
     """Write a model of a `kind` such as "recommender", replacing the old one atomically."""
     dataset = stored.dataset
     check_model_file(Path(path), dataset.files)
+    if not is_first_process():
+        return
     frames = {f"ids/{name}": pd.DataFrame({"id": ids}) for name, ids in dataset.ids.items()}
     for name, frame in dataset.tables.items():
         indices = {column: dataset.indices(name, column) for column in TABLES[name].ids}

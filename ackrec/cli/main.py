@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ackrec.cli import clustering, data, importing, planning, recommending, studies, tracing
+from ackrec.processes import is_first_process
 from data_pipeline.messages import InputError, log
 
 app = typer.Typer(
@@ -43,7 +44,7 @@ def run(arguments: list[str]) -> int:
     """Run one command and return its exit status."""
     handler, level = logging.StreamHandler(sys.stderr), log.level
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     try:
         app(arguments, prog_name="ackrec")
     except SystemExit as stop:

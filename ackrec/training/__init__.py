@@ -1,1 +1,1 @@
-"""The one torch training loop. Only `loop` imports torch."""
+"""The one torch training loop. `run`, `checkpoint` and `progress` do not import torch."""

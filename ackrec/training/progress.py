@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from ackrec.processes import is_first_process
+
 
 @contextmanager
 def progress_bar(label: str, total: float) -> Iterator[Callable[[float, str], None]]:
@@ -19,7 +21,7 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float, str], No
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
+        disable=not (console.is_terminal and is_first_process()),
     ) as bar:
         task = bar.add_task(label, total=total, status="")
         yield lambda done, status: bar.update(task, completed=done, status=status)

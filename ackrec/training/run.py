@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pydantic import Field
 
 from ackrec.settings import Settings
+from ackrec.training.checkpoint import Checkpoint
 from data_pipeline.messages import InputError
 
 
@@ -15,6 +16,7 @@ class Run:
     seed: int = 0
     device: str = "auto"
     label: str = "training"  # beside the progress bar
+    checkpoint: Checkpoint | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:

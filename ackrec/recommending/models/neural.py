@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ackrec.recommending.models.base import Lesson, Model
-from ackrec.training.loop import Batch, Group, fit
+from ackrec.training.descent import Group
+from ackrec.training.loop import Batch, fit
 
 
 class NeuralModel(Model):
