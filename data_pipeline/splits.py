@@ -128,7 +128,9 @@ def _cutoff_time(network: Network, kind: str, cutoff: Cutoff) -> int:
     if pd.isna(parsed):
         raise InputError(f'The cutoff "{cutoff}" is not a time. Write it like 2024-03-01 14:05.')
     at = int(parsed.tz_localize(None).to_datetime64().astype("datetime64[us]").view(np.int64))
-    first, last = int(network.steps.previous_time.min()), int(times.max())
+    activity = network.histories.activity
+    meets = np.diff(network.carries.indptr)[activity.item] > 0
+    first, last = int(activity.time[meets].min()), int(times.max())
     if not first < at <= last:
         raise InputError(
             f"The cutoff {cutoff} is outside the data. Choose a time after "

@@ -1,0 +1,34 @@
+import pytest
+
+from ackrec import InputError
+from ackrec.cli.options import given_settings
+from ackrec.recommending.models import model_settings
+
+
+def test_set_goes_over_config_and_a_plain_key_reaches_each_model_that_has_it(tmp_path):
+    config = tmp_path / "settings.toml"
+    config.write_text("[ease]\nl2 = 1\n[ackrec-paper]\ndim = 8\nlayers = 1\n[bpr]\nepochs = 1\n")
+    given = given_settings(config, ["l2=5", "ackrec-paper.dim=4", "user_paths=U-K-U, u-c-u"])
+
+    ease, paper = model_settings(["ease", "ackrec-paper"], given).values()
+
+    assert (ease.l2, paper.l2, paper.dim, paper.layers) == (5, 5, 4, 1)
+    assert paper.user_paths == ("U-K-U", "U-C-U")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"layres": 2}, 'Did you mean "layers"'),
+        ({"ackrec": {"dims": 2}}, 'Did you mean "dim"'),
+        ({"akrec": {"dim": 2}}, 'Did you mean "ackrec"'),
+        ({"dim": 0}, "dim = 0"),
+        ({"learning_rate": float("nan")}, "finite"),
+        ({"user_paths": ["U-T-U"]}, "not a relation"),
+        ({"without": "sylabus"}, 'Did you mean "syllabus"'),
+        ("missing.toml", "cannot be read"),
+    ],
+)
+def test_a_bad_setting_is_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        model_settings(["ackrec"], given)

@@ -1,0 +1,46 @@
+from collections import Counter
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data_pipeline.timeline import Events, Timeline, new_rows
+
+logs = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), st.integers(0, 4)), max_size=14)
+
+
+def events(rows, clock):
+    return Events(*np.array(rows, np.int64).reshape(-1, 3).T, clock)
+
+
+@given(logs, logs)
+def test_on_one_clock_a_held_row_counts_once(held, offered):
+    kept, times = new_rows(events(held, "order"), events(offered, "order"))
+
+    assert Counter(offered[row] for row in kept) == Counter(offered) - Counter(held)
+    assert times.tolist() == [offered[row][2] for row in kept]
+
+
+@given(logs, logs)
+def test_undated_rows_follow_the_held_ones(held, offered):
+    offered = [(learner, item, row) for row, (learner, item, _) in enumerate(offered)]
+    kept, times = new_rows(events(held, "timestamp"), events(offered, "row"))
+
+    def pairs(rows):
+        return Counter(row[:2] for row in rows)
+
+    assert pairs(offered[row] for row in kept) == pairs(offered) - pairs(held)
+    for learner in range(3):
+        own = [time for row, time in zip(kept, times, strict=True) if offered[row][0] == learner]
+        latest = max((time for who, _, time in held if who == learner), default=-1)
+        assert (np.diff([latest, *own]) > 0).all()
+
+
+@given(logs, st.integers(0, 5))
+def test_a_selection_is_the_sorted_past_with_ages_in_moments(rows, before):
+    chosen = Timeline.of(events(rows, "order"), 3).select(np.array([-1, 1]), np.full(2, before))
+
+    past = sorted((time, item) for learner, item, time in rows if learner == 1 and time < before)
+    assert chosen.lengths.tolist() == [0, len(past)]
+    assert list(zip(chosen.time, chosen.item, strict=True)) == past
+    assert chosen.age.tolist() == [len({t for t, _ in past if t > time}) for time, _ in past]
