@@ -32,12 +32,12 @@ class Pathfinder:
         self._in_use = np.array([path not in without for path in PATHS], np.float32)
         first_rows = [TABLES.index(table) * network.items for table, _ in WALKS.values()]
         decays = [decay for _, decay in WALKS.values()]
-        self._walks = (*_cells(tables), tables.data, np.array(first_rows), np.array(decays))
+        self._walks = (_cells(tables), np.array(first_rows), np.array(decays))
         syllabi = network.syllabi
         slots_of_items = (
             offsets_of(np.bincount(syllabi.item, minlength=network.items)),
             np.argsort(syllabi.item, kind="stable"),
-            syllabi.owner,
+            syllabi.owner.astype(np.int64),
         )
         self._catalogue = (
             _cells(network.carries),
@@ -84,6 +84,7 @@ def _paces(activity: Timeline) -> np.ndarray:
     return np.log1p(np.column_stack(spans) / 1e6) / 8
 
 
-def _cells(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+def _cells(matrix: sparse.csr_array) -> tuple[np.ndarray, ...]:
     """One index type, so that the kernel is compiled once."""
-    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
+    indices = (part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices))
+    return *indices, matrix.data

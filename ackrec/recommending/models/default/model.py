@@ -20,7 +20,8 @@ from ackrec.recommending.models.default.paths import DENSE_PARTS, PATHS
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.graph_settings import report_lacking
 from ackrec.recommending.models.neural import NeuralModel
-from ackrec.training.loop import Group, device_of, seeded
+from ackrec.training.descent import Group
+from ackrec.training.loop import device_of, seeded
 from data_pipeline.histories import Histories
 from data_pipeline.relations import row_of
 from data_pipeline.schema import Kind
@@ -122,7 +123,7 @@ class Ackrec(NeuralModel):
             self.__dict__.pop("_serving", None)
 
         batches = partial(_batches, folds, settings.batch_size)
-        by_id = Group(net.by_id(), weight_decay=settings.id_decay)
+        by_id = Group(net.by_id(), settings.id_rate, weight_decay=settings.id_decay)
         self.fit_module(net, batches, loss, lesson, keep, epochs, [by_id])
 
     @cached_property

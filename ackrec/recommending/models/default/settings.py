@@ -25,8 +25,9 @@ class AckrecSettings(GraphSettings):
     horizon: int | None = Field(None, ge=1)  # steps ahead to aim at; by default the split's
     without: Annotated[tuple[str, ...], BeforeValidator(_parts)] = ()  # parts to switch off
     dropout: float = Field(0.3, ge=0, lt=1)
-    id_decay: float = Field(0.5, ge=0)  # weight decay of the per-node vectors
-    recency: float = Field(0.5, ge=0)  # a step counts (1 + later steps) ** -recency
+    id_decay: float = Field(3.0, ge=0)  # weight decay of the per-node vectors
+    id_rate: float = Field(0.3, gt=0)  # their share of the learning rate
+    recency: float = Field(0.75, ge=0)  # a step counts (1 + later steps) ** -recency
     batch_size: int = Field(256, ge=1)
     epochs: int = Field(20, ge=1)
     patience: int = Field(3, ge=1)
