@@ -43,7 +43,7 @@ def main() -> None:
             "textbook, number given": {"clusters": len(sizes), "settings": TEXTBOOK},
         }
         found = dict.fromkeys(ways, 0)
-        for seed in range(100, 100 + RUNS):
+        for seed in range(300, 300 + RUNS):
             table, labels = planted(sizes, width, seed)
             for way, options in ways.items():
                 groups = ackrec.cluster(table, **options).memberships["cluster"]

@@ -13,7 +13,7 @@ from ackrec.clustering.gaps import separate_groups, spread_within
 from ackrec.clustering.methods import optima
 from ackrec.clustering.starts import GroupSettings, Search, spread_start
 
-_FUZZIFIERS = (2.0, 1.5, 1.25, 1.1)  # softest first
+_FUZZIFIERS = (2.0, 1.5, 1.25, 1.1, 1.03)  # softest first
 _SAMPLED = 3_000
 _SAME_GROUPS = 0.98  # adjusted Rand index
 

@@ -5,8 +5,6 @@ scaling inflates a column that separates nobody. So groups that plainly exist ar
 and the fuzzifier and scaling are then chosen to keep them.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.stats import median_abs_deviation
 from sklearn.cluster import KMeans, kmeans_plusplus
@@ -20,7 +18,7 @@ _DRAWS, _PASSES = 32, 3
 _NARROWEST = 0.05  # of a column's spread
 
 
-def separate_groups(students: Students, counts: Sequence[int], seed: int) -> np.ndarray | None:
+def separate_groups(students: Students, counts: range, seed: int) -> np.ndarray | None:
     """Labels for the most groups, among `counts`, of which every two have a gap between them."""
     points = students.points
     graded = np.array([len(np.unique(column)) >= _FEWEST_VALUES for column in points.T])
@@ -39,15 +37,25 @@ def separate_groups(students: Students, counts: Sequence[int], seed: int) -> np.
         )
         return KMeans(count, init=start, tol=1e-3).fit_predict(view, sample_weight=weights)
 
-    for count in sorted((count for count in counts if count <= most), reverse=True):
-        for units in (np.ones_like(typical), typical):
+    def apart(count: int, scales: list[np.ndarray]) -> np.ndarray | None:
+        for units in scales:
             # Each partition's own spread is a better scale for the next.
             for _ in range(_PASSES):
                 labels = partition(points / units, count)
                 units = spread_within(points, labels)
                 if _all_apart(points / units, labels):
                     return labels
-    return None
+        return None
+
+    found = None
+    learned: list[np.ndarray] = []
+    # Fewer groups are easier to find, and show the scale on which to look for more.
+    for count in range(max(2, counts.start - 3), min(counts.stop, most + 1)):
+        labels = apart(count, [*learned, np.ones_like(typical), typical])
+        if labels is not None:
+            learned = [spread_within(points, labels)]
+            found = labels if count in counts else None
+    return found
 
 
 def spread_within(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "ackrec",
     "text.parse_math": False,
     "font.size": 9,
+    "figure.constrained_layout.w_pad": 0.1,  # the browser's font may be wider than measured
     "text.color": INK,
     "axes.labelcolor": INK,
     "axes.edgecolor": GREY,
