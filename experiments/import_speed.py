@@ -1,6 +1,6 @@
 """Time `ackrec import` against a `json.loads` loop into pandas, and the loading of a large table.
 
-    python -m experiments.import_speed SCRATCH [--only openedx|mooccube] [--scale 1]
+    python -m experiments.import_speed SCRATCH [--only openedx|mooccube] [--scale 1] [--rounds 3]
 
 The sources are generated in SCRATCH (3 GB at scale 1) and reused by later runs. Each contender runs
 in a process of its own, start-up included. The loop only builds DataFrames; the import also checks
@@ -11,12 +11,14 @@ import argparse
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
+from statistics import median
 
 AGENT = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0 Safari"
 EVENT_SHARES = {"play_video": 25, "pause_video": 20, "seek_video": 10, "problem_check": 12}
@@ -177,15 +179,25 @@ def measure(label: str, *arguments: object) -> tuple[float, str]:
     return seconds, output
 
 
-def compare(name: str, source: Path, out: Path) -> None:
-    ours, _ = measure(f"ackrec import {name}", "-m", "ackrec", "import", name, source, "--out", out)
+def compare(name: str, source: Path, out: Path, rounds: int) -> None:
+    # Whoever read the source first would otherwise pay for the disk.
+    for path in filter(Path.is_file, [source, *source.rglob("*")]):
+        with path.open("rb") as file, Path(os.devnull).open("wb") as nowhere:
+            shutil.copyfileobj(file, nowhere)
+    command = ["-m", "ackrec", "import", name, source, "--out", out]
     call = f"import sys, experiments.import_speed as s; print(s.loop_{name}(s.Path(sys.argv[1])))"
-    theirs, count = measure("json.loads loop", "-c", call, source)
+    imports, loops = [], []
+    for _ in range(rounds):
+        shutil.rmtree(out, ignore_errors=True)
+        imports.append(measure(f"ackrec import {name}", *command)[0])
+        seconds, count = measure("json.loads loop", "-c", call, source)
+        loops.append(seconds)
+    ours, theirs = median(imports), median(loops)
     with (out / "views.csv").open("rb") as file:
         views = sum(1 for _ in file) - 1
     if views != int(count):
         sys.exit(f"The import found {views} views and the loop {count}.")
-    print(f"{views:,} views from each; the import is {theirs / ours:.1f} times as fast\n")
+    print(f"{views:,} views each; medians {ours:.1f} s and {theirs:.1f} s: {theirs / ours:.1f}x\n")
 
 
 def main() -> None:
@@ -193,6 +205,7 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--only", choices=["openedx", "mooccube"])
     parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     scratch = arguments.scratch / f"scale-{arguments.scale:g}"
     scratch.mkdir(parents=True, exist_ok=True)
@@ -202,7 +215,7 @@ def main() -> None:
         if not (scratch / name).exists():
             write(scratch / "draft", arguments.scale)
             (scratch / "draft").rename(scratch / name)
-        compare(name, scratch / name, scratch / f"{name}-data")
+        compare(name, scratch / name, scratch / f"{name}-data", arguments.rounds)
     if arguments.only != "openedx":
         call = "import sys, ackrec; ackrec.load(sys.argv[1])"
         measure("ackrec.load of that folder", "-c", call, scratch / "mooccube-data")

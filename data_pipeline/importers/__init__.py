@@ -88,7 +88,7 @@ def import_data(
         with intake.db:
             _read(intake, format)
             _write(intake, format, append)
-    return folder.conclude(out, intake.tally)
+    return folder.conclude(out, intake.tally, selection)
 
 
 def _read(intake: Intake, format: str) -> None:

@@ -7,7 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from data_pipeline import reading
+from data_pipeline.importers import journal
 from data_pipeline.importers.intake import Intake
+from data_pipeline.importers.selection import EXCLUDED, Selection
 from data_pipeline.importers.tally import Tally
 from data_pipeline.messages import InputError, log
 from data_pipeline.output import check_folder
@@ -20,7 +22,12 @@ def check(out: Path, sources: list[Path], command: str, append: bool) -> None:
         raise InputError("There is no source. Name a file or a folder.")
     if any(out.resolve() == source.resolve() for source in sources):
         raise InputError(f"{out} is the source, which is never changed. Choose another --out.")
-    check_folder(out, command, adding=append)
+    ours = check_folder(out, command, adding=append)
+    if append and ours and journal.EVENTS_FILE not in ours:
+        raise InputError(
+            f"{out / journal.EVENTS_FILE} is missing or damaged, so earlier events would be lost. "
+            "Restore it, or import all the logs into a new folder."
+        )
 
 
 def users_tables(intake: Intake, command: str, append: bool) -> set[str]:
@@ -50,8 +57,10 @@ def users_tables(intake: Intake, command: str, append: bool) -> set[str]:
     return set(theirs)
 
 
-def conclude(out: Path, tally: Tally) -> pd.DataFrame:
+def conclude(out: Path, tally: Tally, selection: Selection) -> pd.DataFrame:
     """Say what the import did and what to run next, and return the counts."""
+    if selection.excluded and not tally.skipped[EXCLUDED]:
+        log.warning("Nobody in --exclude-users was found. It takes user_id values, not names.")
     data, tables = shlex.quote(str(out)), reading.candidate_files(out)
     commands = [f"ackrec inspect {data}"]
     if "views" in tables or "clicks" in tables:

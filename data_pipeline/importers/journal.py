@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 
 from data_pipeline.importers.finishing import copy
 from data_pipeline.importers.intake import BAD_ID, Intake, usable_ids
+from data_pipeline.importers.selection import EXCLUDED
 from data_pipeline.messages import InputError, counted
 
 FOLDER = ".ackrec-journal"
+EVENTS_FILE = f"{FOLDER}/events.parquet"
 REPEATED = "repeats an event already read"
 
 _EVENTS = """CREATE TABLE IF NOT EXISTS events (
@@ -132,7 +134,7 @@ def _recall(intake: Intake, earlier: Path) -> None:
             "DELETE FROM events WHERE user_id IN (SELECT unnest(?::VARCHAR[]))",
             list(intake.selection.excluded),
         )
-        intake.tally.skip("learner is in --exclude-users", erased)
+        intake.tally.skip(EXCLUDED, erased)
     if (earlier / "outline.parquet").exists():  # a new export replaces its course's old one
         intake.value(
             "INSERT INTO outline BY NAME FROM read_parquet(?) "

@@ -79,7 +79,7 @@ def read(intake: Intake) -> None:
         report = {
             "row": np.arange(len(cells)) * (1 if is_oldest_first else -1),
             "timestamp": times,
-            "description": cells.text("Description"),
+            "description": pc.replace_substring(cells.text("Description"), "\u00a0", " "),
             "context": cells.text("Event context"),
             "course": cells.text("Course") if "Course" in cells.columns else [""] * len(cells),
         }

@@ -41,7 +41,8 @@ _EVENTS = Records(
         FROM (
             SELECT line, kind, timestamp, source, kind LIKE '%enrolment' AS is_enrolment,
                 -- The context of an enrolment may be the member of staff who made it.
-                CASE WHEN is_enrolment THEN detail.user_id ELSE context.user_id END AS user_id,
+                CASE WHEN is_enrolment THEN detail.user_id ELSE context.user_id END AS given_id,
+                if(suffix(given_id, '.0'), given_id[:-3], given_id) AS user_id,
                 nullif(
                     CASE WHEN is_enrolment THEN coalesce(detail.course_id, context.course_id)
                     ELSE context.course_id END, ''

@@ -20,6 +20,7 @@ from data_pipeline.reading.cells import cell_text, header_key
 from data_pipeline.reading.text_files import text_blocks
 from data_pipeline.schema import DateOrder
 
+EXCLUDED = "learner is in --exclude-users"
 Moment = str | datetime.date | np.datetime64
 Learners = str | os.PathLike[str] | Iterable[object]
 
@@ -44,7 +45,7 @@ class Selection:
         tests, columns = {}, rows.column_names
         if self.excluded and "user_id" in columns:
             listed = pc.is_in(rows["user_id"], pa.array(self.excluded))
-            tests["learner is in --exclude-users"] = pc.invert(listed)
+            tests[EXCLUDED] = pc.invert(listed)
         if self.courses and "course_id" in columns:
             self.courses_seen.update(pc.unique(rows["course_id"]).drop_null().to_pylist())
             tests["outside --course"] = pc.is_in(rows["course_id"], pa.array(self.courses))
@@ -88,13 +89,17 @@ def learner_list(given: Learners | None) -> tuple[str, ...]:
     elif isinstance(given, str | os.PathLike):
         given = _listed_in(Path(given))
     listed = [text for value in given if (text := cell_text(value).strip())]
-    return (*listed, *(address_hash(text) for text in listed if "@" in text))
+    addresses = (address_hash(text) for text in listed if "@" in text)
+    return (*listed, *addresses, *(_sha1(openid) for openid in listed if "://" in openid))
 
 
 def address_hash(address: str) -> str:
     """xAPI's `mbox_sha1sum`, so that an address and its published hash are one learner."""
-    mailto = "mailto:" + address.removeprefix("mailto:")
-    return hashlib.sha1(mailto.encode(), usedforsecurity=False).hexdigest()
+    return _sha1("mailto:" + address.removeprefix("mailto:"))
+
+
+def _sha1(text: str) -> str:
+    return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()
 
 
 def _listed_in(path: Path) -> list[str]:

@@ -30,9 +30,9 @@ def try_numbers(cells: Cells, column: str) -> tuple[np.ndarray, np.ndarray]:
     except pa.ArrowInvalid:
         values = None
     if values is None or _only_like_thousands(text, "."):
-        text = pc.replace_substring(text, "\u2212", "-")
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
         text = pc.replace_substring_regex(text, r"\s?%$", "")
-        text = pc.replace_substring_regex(text, "[ \u00a0\u202f'’](\\d{3})", r"\1")
+        text = pc.replace_substring_regex(text, r"[ '’](\d{3})", r"\1")
         mark = _decimal_mark(cells, column, text)
         grouped = pc.match_substring_regex(text, _grouped(_OTHER[mark]))
         text = pc.if_else(grouped, pc.replace_substring(text, _OTHER[mark], ""), text)

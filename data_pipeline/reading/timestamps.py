@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from contextlib import suppress
 
 import numpy as np
@@ -138,7 +139,7 @@ def _settle(
 
 def _day_and_hour(start: str) -> tuple[int, int, int]:
     """Days since 1970 if read day-first and if read month-first, and the hour (-1 for none)."""
-    found = _BEFORE_COLON.fullmatch(start)
+    found = _BEFORE_COLON.fullmatch(unicodedata.normalize("NFKC", start))
     if not found or int(found[4] or 0) > 23:
         return _NAT, _NAT, -1
     a, b, c = found.groups()[:3]
@@ -162,7 +163,7 @@ def _day(year: str, month: str, day: str) -> int:
 
 def _rest_of_hour(end: str) -> tuple[int, int]:
     """Microseconds past the hour, less the zone's lead; and 0 for am, 12 for pm, else -1."""
-    found = _AFTER_COLON.fullmatch(end)
+    found = _AFTER_COLON.fullmatch(unicodedata.normalize("NFKC", end))
     if not found:
         return _NAT, -1
     minute, second, fraction, half, sign, zone_hours, zone_minutes = found.groups("")

@@ -80,6 +80,9 @@ def test_neither_history_nor_edits_are_lost(write, out, edx):
     with pytest.raises(InputError, match=r"views\.csv was added or edited"):
         import_data("openedx", second, out, append=True)
     assert "mine" in edited.read_text()
+    (out / ".ackrec-journal/events.parquet").unlink()
+    with pytest.raises(InputError, match="earlier events would be lost"):
+        import_data("openedx", second, out, append=True)
 
 
 @pytest.mark.parametrize("listing", ["\ufeff4242\r\n\r\n5\r\n", "Name;User ID\nAnn;4242\n"])

@@ -19,7 +19,7 @@ def test_events_become_tables(write, out, tables, edx):
         + json.dumps(edx.play(7, "v1", 1)),
         newer | {"context": {"user_id": 8, "course_id": edx.course}},
         edx.play("", "v1", 3),
-        edx.check(7, "p1", 4, "incorrect"),
+        edx.check(7.0, "p1", 4, "incorrect"),
         edx.event("problem_check", 7, 4, "input_p1=choice_1", "browser"),
         edx.event("pause_video", 7, 4, "{}"),
         *(edx.enrol(7, 5, "deactivated"), edx.enrol(7, 1)),
