@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 
 MATH, URL = "[MATH]", "[URL]"
 # Longer text is a passage to read, and its ends say what is asked.
@@ -18,6 +19,10 @@ _FORMULA = re.compile(
 _BREAK = re.compile(r"</?(br|p|div|li|tr|h\d)\b[^<>]*>", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(\s+[\w-]+\s*=[^<>]*|\s*/?)>")
 _LINK = re.compile(r"(https?://|www\.)[!-~]+")
+
+
+def plain_texts(texts: Iterable[str]) -> list[str]:
+    return [text and plain_text(text) for text in texts]
 
 
 def plain_text(text: str) -> str:

@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 
 import ackrec
 from ackrec.tracing import bloom
-from ackrec.tracing.bloom import objectives
+from ackrec.tracing.bloom import labeller, objectives
 
 KEPT_TERMS = 5_000
 HEADER = (
@@ -31,7 +31,7 @@ def read(path: Path) -> pd.DataFrame:
     marks = table[[level.title() for level in bloom.LEVELS]].notna().to_numpy()
     frame = pd.DataFrame({"text": table["Learning_outcome"], "level": marks.argmax(axis=1)})
     frame = frame[marks.sum(axis=1) == 1]
-    words = [bloom.english_words(bloom.normalised(text)) for text in frame["text"]]
+    words = [labeller.english_words(labeller.normalised(text)) for text in frame["text"]]
     return frame.assign(words=words, tenth=[zlib.crc32(" ".join(w).encode()) % 10 for w in words])
 
 

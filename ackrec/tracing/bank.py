@@ -14,12 +14,12 @@ from ackrec.tracing.models.base import EmbeddingSettings
 from ackrec.tracing.questions import Catalogue, Questions, shares, stacked
 from ackrec.tracing.wording import Wording
 from data_pipeline.dataset import Dataset
-from data_pipeline.question_text import plain_text
+from data_pipeline.question_text import plain_texts
 
 # How far, in logits, a concept or a Bloom level is expected to move difficulty.
 _CONCEPT_SCALE, _LEVEL_SCALE = 0.4, 0.1
 # Beside Rasch difficulty, in a content vector.
-_TEXT_SCALE = 0.1
+_TEXT_SCALE = 0.03
 _PERCENTILES = np.linspace(2, 98, 49)
 # A typical question is the mean of at most this many of its concept's most answered questions.
 _MOST_EXAMPLES = 64
@@ -113,7 +113,7 @@ def describe(dataset: Dataset, rows: np.ndarray, known: pd.Index, wording: Wordi
     cells = np.append(links.row, bare), np.append(column[links.col], np.full(len(bare), len(known)))
     shape = len(rows), len(known) + 1 + is_new.sum()
     concepts = shares(sparse.csr_array((np.ones(len(cells[0])), cells), shape=shape))
-    texts = [plain_text(text) for text in dataset.texts("question", "text")[rows]]
+    texts = plain_texts(dataset.texts("question", "text")[rows])
     # The extra row is for a question with neither a level nor text.
     levels = np.eye(len(LEVELS) + 1)[question_levels(dataset, rows, texts), :-1]
     written, vectors = wording.read(texts)
@@ -130,7 +130,7 @@ def read_catalogue(
     dataset: Dataset, settings: EmbeddingSettings, seed: int
 ) -> tuple[Wording, Described]:
     """The part of a bank that needs no answers."""
-    texts = [plain_text(text) for text in dataset.texts("question", "text")]
+    texts = plain_texts(dataset.texts("question", "text"))
     background = dataset.texts("concept", "name") + " " + dataset.texts("concept", "description")
     dim = settings.text_dim if settings.embedding == "content" or settings.text_model else 0
     wording = Wording.fit(texts, list(background), settings.text_model, dim, seed)

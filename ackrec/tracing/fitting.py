@@ -22,7 +22,7 @@ _EPOCHS_WITHOUT_VALIDATION = 5
 _SMALLEST_SHARE_WORTH_A_REFIT = 0.03
 _DIFFICULTY_FOLDS = 8
 _UNDATED_SHARE = 0.05  # of learners, so that a dated model can also read undated histories
-_NO_EMBEDDING = EmbeddingSettings.model_validate({"hidden_share": 0.0})
+_NO_EMBEDDING = EmbeddingSettings.model_validate({})
 BLOCK_ROWS = 200_000
 
 

@@ -35,8 +35,9 @@ class Windows:
 
 
 def padded(lengths: np.ndarray) -> np.ndarray:
-    """Lengths rounded up to few distinct values, since CPU kernels are compiled per shape."""
-    return np.maximum(-(-lengths // 4) * 4, 4)
+    """Lengths rounded up to few distinct values: a CPU kernel is compiled and kept per shape."""
+    step = 2 ** np.maximum(np.log2(np.maximum(lengths, 1)).astype(int) - 2, 2)
+    return np.maximum(-(-lengths // step), 1) * step
 
 
 def training_windows(histories: Histories, window: int, rng: np.random.Generator) -> Windows:

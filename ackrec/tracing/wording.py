@@ -10,13 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from data_pipeline.messages import InputError
-from data_pipeline.question_text import MATH
 from data_pipeline.text import pooled_vectors, words
 
 _MOST_WORDS = 20_000
 _WORD2VEC_DIM = 64
 # How far, in logits, a trait is expected to move difficulty.
-_WORDS_SCALE, _FORM_SCALE, _MEANING_SCALE = 0.7, 0.12, 0.05
+_WORDS_SCALE, _MEANING_SCALE = 2.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,6 @@ class Wording:
     vocabulary: list[str]
     text_model: str  # a sentence-transformers name, or "" for word2vec
     rarity: np.ndarray  # (words,) inverse document frequency
-    usual_form: np.ndarray  # the mean of `_form`
     word_vectors: np.ndarray  # (words, size); the size is 0 if no vectors are wanted
     centre: np.ndarray  # with `axes`, takes raw text vectors to their leading components
     axes: np.ndarray
@@ -36,18 +34,17 @@ class Wording:
         cls, texts: Sequence[str], background: Sequence[str], model: str, dim: int, seed: int
     ) -> "Wording":
         """`background` is more text for word2vec. A `dim` of 0 asks for no vectors."""
-        documents = [words(text) for text in texts]
+        documents = [words(text) for text in texts if text]
         counts = Counter(word for document in documents for word in dict.fromkeys(document))
         vocabulary = [word for word, count in counts.most_common(_MOST_WORDS) if count > 1]
-        rarity = np.log((1 + len(texts)) / np.array([counts[word] for word in vocabulary]))
+        rarity = np.log((1 + len(documents)) / np.array([counts[word] for word in vocabulary]))
         vectors = np.zeros((len(vocabulary), 0), np.float32)
         if dim and vocabulary and not model:
             corpus = documents + [words(text) for text in background]
             vectors = pooled_vectors([[word] for word in vocabulary], corpus, _WORD2VEC_DIM, seed)
         written = [text for text in texts if text]
-        usual = _form(written).sum(axis=0) / max(len(written), 1)
         model = model if dim and written else ""
-        wording = cls(vocabulary, model, rarity, usual, vectors, np.zeros(0), np.zeros((0, 0)))
+        wording = cls(vocabulary, model, rarity, vectors, np.zeros(0), np.zeros((0, 0)))
         if not model and not vectors.size:
             return wording
         raw = wording._raw_vectors(written, wording._weighted_words(written))
@@ -60,23 +57,21 @@ class Wording:
         """Each plain text's traits, and its vector. An empty text has zeros for both."""
         weighted = self._weighted_words(texts)
         written = np.flatnonzero([bool(text) for text in texts])
-        form = np.zeros((len(texts), len(self.usual_form)))
         vectors = np.zeros((len(texts), self.axes.shape[1]), np.float32)
-        if len(written):
-            chosen = [text for text in texts if text]
-            form[written] = _form(chosen) - self.usual_form
-            if self.axes.size:
-                raw = self._raw_vectors(chosen, weighted[written])
-                vectors[written] = (raw - self.centre) @ self.axes
+        if len(written) and self.axes.size:
+            raw = self._raw_vectors([text for text in texts if text], weighted[written])
+            vectors[written] = (raw - self.centre) @ self.axes
         # Pooled word vectors repeat what the words say; a sentence model knows more.
         meaning = vectors if self.text_model else vectors[:, :0]
-        dense = sparse.csr_array(np.hstack([_FORM_SCALE * form, _MEANING_SCALE * meaning]))
+        dense = sparse.csr_array(_MEANING_SCALE * meaning)
         return sparse.hstack([_WORDS_SCALE * weighted, dense], format="csr"), vectors
 
     def _weighted_words(self, texts: Sequence[str]) -> sparse.csr_array:
         """Tf-idf rows of unit length."""
         index = {word: column for column, word in enumerate(self.vocabulary)}
-        found = [[index[word] for word in words(text) if word in index] for text in texts]
+        found = [
+            [index[word] for word in words(text) if word in index] if text else [] for text in texts
+        ]
         rows = np.repeat(np.arange(len(texts)), [len(columns) for columns in found])
         columns = np.fromiter((column for columns in found for column in columns), int)
         counts = sparse.csr_array(
@@ -91,15 +86,6 @@ class Wording:
             model = sentence_model(self.text_model)
             return model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
         return weighted @ self.word_vectors / weighted.sum(axis=1).clip(1e-12)[:, None]
-
-
-def _form(texts: Sequence[str]) -> np.ndarray:
-    """(texts, 4): length, lines, formulas and figures, each varying by about 1."""
-    counts = [
-        (len(text), text.count("\n"), text.count(MATH), sum(map(str.isdigit, text)))
-        for text in texts
-    ]
-    return np.log1p(np.array(counts, float).reshape(-1, 4))
 
 
 @cache

@@ -21,27 +21,27 @@ def _patterns(*patterns: tuple[int, str]) -> list[tuple[int, re.Pattern[str]]]:
 FIRM_VERBS = _by_word(
     "define list name state recall label recite memorize match quote enumerate repeat cite spell "
     "mention reproduce underline fill tell circle duplicate",
-    "explain summarize paraphrase restate rephrase reword retell translate classify outline "
-    "interpret exemplify clarify convert",
+    "summarize paraphrase restate rephrase reword retell translate classify outline "
+    "exemplify clarify convert",
     "apply calculate compute solve simplify implement execute operate sketch dramatize multiply "
     "divide factor factorize manipulate trace draw predict",
-    "analyze compare contrast differentiate distinguish examine categorize deconstruct dissect "
+    "analyze compare contrast differentiate distinguish categorize deconstruct dissect "
     "deduce infer discriminate debug break inspect diagram separate subdivide",
     "evaluate assess judge justify critique criticize appraise defend argue rate rank recommend "
     "prioritize decide debate grade conclude convince",
     "create design compose invent devise propose formulate hypothesize imagine generate author "
     "suggest rewrite redesign improvise",
 )
-# These depend on what follows. The level given is the one for a question: "Can you describe …?"
+# These depend on what follows. The level given holds in a question or a short task.
 OPEN_VERBS = _by_word(
-    "identify recognize locate select choose record indicate point",
-    "describe discuss illustrate express give report understand review represent",
+    "identify recognize locate select choose record indicate point arrange",
+    "explain interpret describe discuss illustrate express give report understand review represent",
     "use demonstrate show find determine estimate perform employ practice complete modify change "
     "prepare derive prove make put schedule obtain plot measure",
-    "investigate relate organize explore test diagnose detect infer survey group",
+    "examine investigate relate organize explore test diagnose detect survey group",
     "support verify validate weigh comment critically value",
     "develop construct plan write produce build synthesize combine integrate improve adapt revise "
-    "compile assemble arrange rearrange",
+    "compile assemble rearrange",
 )
 VERBS = OPEN_VERBS | FIRM_VERBS
 
@@ -50,6 +50,7 @@ TASK_FORMS = _patterns(
     (UNDERSTAND, r"\bin your own words\b|^(give|provide) (an?|one|two|three|some) examples?\b"),
     (APPLY, r"^evaluate (the |this )?(following )?(\[math|integral|limit|expression|sum\b|\d)"),
     (APPLY, r"^(find|determine|work out) (the |all |an? )?(value|area|sum|root|\[math)"),
+    (APPLY, r"^(find|show|prove|derive|determine)\b.*(\d|\[math)|^(prove|show) that"),
     (REMEMBER, r"^(write|give|provide) (down|the (name|definition|formula|date|symbol|full))"),
     (UNDERSTAND, r"^(write|give|provide) an? (brief |short )?(summary|outline|explanation)"),
     (EVALUATE, r"^(give|state|express|write) your (opinion|view|verdict)"),

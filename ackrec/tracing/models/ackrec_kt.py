@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from ackrec.tracing.histories import Histories, Probes
-from ackrec.tracing.models.evidence import FEATURES, LOGIT, gather
+from ackrec.tracing.models.evidence import ATTEMPTED, FEATURES, LOGIT, gather
 from ackrec.tracing.models.layers import (
     Dropout,
     QuestionEmbedding,
@@ -21,8 +21,10 @@ from ackrec.tracing.questions import Catalogue, Questions
 
 class AckrecKTSettings(NeuralSettings):
     learning_rate: float = Field(0.003, gt=0)
+    new_question_trust: float = Field(0.35, ge=0, le=1)
+    hidden_share: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.25, ge=0, lt=1)
     weight_decay: float = Field(0.05, ge=0)
-    heads: int = Field(4, ge=0)
 
 
 class AckrecKT(NeuralTracer):
@@ -31,21 +33,16 @@ class AckrecKT(NeuralTracer):
     def __init__(self, settings: AckrecKTSettings, catalogue: Catalogue) -> None:
         super().__init__(settings, catalogue)
         dim, ids = settings.dim, well_answered(catalogue)
-        self.embedding = QuestionEmbedding(catalogue, dim, True, ids, settings.dropout)
+        self.embedding = QuestionEmbedding(catalogue, dim, True, ids)
         self.pairs = nn.Linear(dim, 2 * dim)
         self.reading = nn.Linear(FEATURES + 5, dim)
         self.lstm = nn.LSTM(dim, dim, batch_first=True)
         self.asking = nn.Linear(FEATURES, dim)
         self.dropout = Dropout(settings.dropout)
-        self.output = feed_forward(
-            [3 * dim + 3 * settings.heads, 2 * dim, dim, 1], settings.dropout
-        )
+        self.output = feed_forward([3 * dim, 2 * dim, dim, 1], settings.dropout)
         # Untrained, it adds nothing to the filters.
         for parameter in self.output[-1].parameters():
             nn.init.zeros_(parameter)
-        if settings.heads:
-            self.match = nn.Linear(dim, 16 * settings.heads)
-            self.rates = nn.Parameter(torch.linspace(-2, 0.5, settings.heads)[:, None, None])
 
     def evidence(self, questions: Questions, histories: Histories, probes: Probes) -> np.ndarray:
         return gather(questions, histories, probes)
@@ -62,20 +59,15 @@ class AckrecKT(NeuralTracer):
         read = read + self.dropout(answered(self.pairs(items), past.question, batch.correct))
         state = self.dropout(after_each_prefix(self.lstm(read)[0], asked.seen))
         probe = self.dropout(embedding(asked.question, items)) + self.asking(asked.evidence)
-        parts = [state, probe, state * probe]
-        if self.settings.heads:
-            from ackrec.tracing.models.layers import join_heads, split_heads
-
-            H = self.settings.heads
-            m = self.match(items)
-            k = split_heads(embedding(past.question, m), H)
-            q = split_heads(embedding(asked.question, m), H)
-            apart = (asked.seen[:, None, :, None] - torch.arange(k.shape[2])).float()
-            bias = -self.rates.exp() * apart.clamp(min=1).log() + (apart <= 0) * -1e4
-            w = (q @ k.mT + bias.to(k.dtype)).sigmoid()
-            v = torch.cat([surprise, sign, torch.ones_like(sign)], -1)[:, None]
-            f = (w @ v).float()
-            n = f[..., 2:]
-            parts.append(join_heads(torch.cat([f[..., :2] * 3 / (1 + n), n.log1p()], -1)))
-        correction = self.output(torch.cat([p.to(state.dtype) for p in parts], dim=-1))
-        return asked.evidence[..., LOGIT] + correction.squeeze(-1)
+        probe = probe.to(state.dtype)
+        correction = self.output(torch.cat([state, probe, state * probe], dim=-1)).squeeze(-1)
+        if not self.training:
+            # The network recognises a question that only pretends to be new from its place in the
+            # course, and so grows too sure of itself on those that really are.
+            is_new = np.diff(batch.questions.own.indptr) == 0
+            first_sight = torch.as_tensor(is_new, device=state.device)[asked.question]
+            first_sight &= asked.evidence[..., ATTEMPTED] == 0
+            correction = torch.where(
+                first_sight, correction * self.settings.new_question_trust, correction
+            )
+        return asked.evidence[..., LOGIT] + correction

@@ -29,7 +29,6 @@ class AKTSettings(HeadSettings):
     dropout: float = Field(0.05, ge=0, lt=1)
     difficulty_penalty: float = Field(1e-5, ge=0)
     learning_rate: float = Field(0.0005, gt=0)
-    hidden_share: float = Field(0.02, ge=0, lt=1)
     patience: int = Field(2, ge=1)
 
 
@@ -40,7 +39,7 @@ class AKT(NeuralTracer):
         super().__init__(settings, catalogue)
         dim, answered = settings.dim, catalogue.question_answers > 0
         no_ids = answered & False
-        self.embedding = QuestionEmbedding(catalogue, dim, True, no_ids, settings.dropout)  # c
+        self.embedding = QuestionEmbedding(catalogue, dim, True, no_ids)  # c
         self.variation = Bags(catalogue.concept_answers > 0, dim, scale=1.0)  # d
         self.difficulty = Bags(answered, 1, scale=0.0)  # mu
         self.response = nn.Parameter(0.1 * torch.randn(2, dim))  # g

@@ -32,7 +32,7 @@ class EmbeddingSettings(Settings):
     text_model: str = ""  # a sentence-transformers name or folder; word2vec if empty
     text_dim: int = Field(32, ge=1, le=1024)
     # The share of questions that each epoch presents as never seen, to prepare for new ones.
-    hidden_share: float = Field(0.1, ge=0, lt=1)
+    hidden_share: float = Field(0.0, ge=0, lt=1)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ _PER_TALLY = 11
 _LEADING = 8
 FEATURES = _LEADING + 3 * _PER_TALLY
 LOGIT = 0  # the column that holds the filters' own prediction
+ATTEMPTED = _LEADING + 2 * _PER_TALLY  # 1 if the learner has answered this question before
 
 
 def gather(questions: Questions, histories: Histories, probes: Probes) -> np.ndarray:

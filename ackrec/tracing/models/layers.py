@@ -85,9 +85,7 @@ class Bags(nn.Module):
 class QuestionEmbedding(nn.Module):
     """The sum of a question's concepts, if wanted, and its id or its pre-trained vector."""
 
-    def __init__(
-        self, catalogue: Catalogue, dim: int, concepts: bool, ids: np.ndarray, dropout: float
-    ) -> None:
+    def __init__(self, catalogue: Catalogue, dim: int, concepts: bool, ids: np.ndarray) -> None:
         super().__init__()
         size = catalogue.vector_size
         self.concepts = Bags(catalogue.concept_answers > 0, dim) if concepts else None
@@ -95,7 +93,6 @@ class QuestionEmbedding(nn.Module):
         # Fine-tuning learns a change to each pre-trained vector, so a new question needs none.
         self.tuning = Bags(catalogue.question_answers > 0, size, scale=0.0) if size else None
         self.project = nn.Linear(size, dim) if size else None
-        self.dropout = Dropout(dropout)
         self.shared = nn.Parameter(torch.zeros(dim))
 
     def forward(self, questions: Questions) -> Tensor:
@@ -106,7 +103,7 @@ class QuestionEmbedding(nn.Module):
             total = total + self.ids(questions.own)
         if self.tuning is not None and self.project is not None:
             vectors = torch.as_tensor(questions.vectors, device=total.device)
-            total = total + self.project(self.dropout(vectors + self.tuning(questions.own)))
+            total = total + self.project(vectors + self.tuning(questions.own))
         return total
 
 

@@ -72,7 +72,7 @@ def item_embedding(settings: ItemSettings, catalogue: Catalogue) -> QuestionEmbe
     if item == "auto":
         item = "question" if answers @ well_answered(catalogue) > 0.9 * answers.sum() else "concept"
     ids = (answers > 0) & (item != "concept")
-    return QuestionEmbedding(catalogue, settings.dim, item != "question", ids, settings.dropout)
+    return QuestionEmbedding(catalogue, settings.dim, item != "question", ids)
 
 
 @dataclass(frozen=True)
@@ -226,6 +226,7 @@ class _Source:
         ]
         correct = self._tensor(_at(self.correct, *grids[0])).long()
         real = self._tensor(grids[-1][1])
+        used = np.resize(used, padded(np.array(len(used))))
         return Batch(self.questions.take(used), rows[0], correct, rows[-1], real)
 
     def _tensor(self, values: np.ndarray) -> Tensor:

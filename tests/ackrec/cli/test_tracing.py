@@ -1,0 +1,59 @@
+import io
+
+import pandas as pd
+import pytest
+
+import ackrec
+from data_pipeline.writing import write_tables
+
+HOSTILE = "<script>alert(1)</script> $x$ 树"
+
+
+@pytest.fixture
+def data(tmp_path):
+    tables = ackrec.sample(learners=30, concepts=20)
+    tables["concepts"]["name"] = HOSTILE
+    names = ("answers", "questions", "question_concepts", "concepts")
+    write_tables({name: tables[name] for name in names}, tmp_path / "data")
+    return tmp_path / "data"
+
+
+def test_train_predict_mastery_and_bloom(cli, data, tmp_path):
+    tracer, out = tmp_path / "tracer", tmp_path / "out.csv"
+    assert (
+        cli("kt", "train", data, "--out", tracer, "--set", "epochs=1", "--set", "dim=8").status == 0
+    )
+    answers = pd.read_csv(data / "answers.csv")
+    assert cli("kt", "predict", tracer, data, "--out", out).status == 0
+    assert pd.read_csv(out)["question_id"].equals(answers["question_id"])
+    assert cli("kt", "bloom", data, "--out", out).status == 0
+    assert pd.read_csv(out)["level"].equals(pd.read_csv(data / "questions.csv")["bloom"])
+    for table in data.iterdir():
+        table.unlink()
+    user = answers["user_id"][0]
+    mastery = pd.read_csv(io.StringIO(cli("kt", "mastery", tracer, "--user", user).out))
+    assert list(mastery) == ["user_id", "concept_id", "name", "mastery", "answers"]
+    assert set(mastery["user_id"]) == {user} and mastery["answers"].sum() > 0
+
+
+def test_evaluate_writes_metrics_and_a_page_where_names_stay_text(cli, data, tmp_path, open_page):
+    outcome = cli(
+        "kt", "evaluate", data, "--out", tmp_path / "out", "--model", "bkt", "--split", "cold"
+    )
+    assert outcome.status == 0 and "AUC" in outcome.out
+    metrics = pd.read_csv(tmp_path / "out/metrics.csv")
+    assert list(metrics) == ["model", "subset", "metric", "value", "low", "high"]
+    assert set(metrics["subset"]) == {"all", "cold"}
+    visit = open_page(tmp_path / "out/report.html", width=390)
+    assert not (visit.errors or visit.requests or visit.scrolls_sideways)
+    assert "Predicted chance" in visit.plot_texts
+    assert any(text.startswith("<script>") for text in visit.plot_texts)
+
+
+@pytest.mark.parametrize("correct", ["2", "0.5", "yes", ""])
+def test_an_answer_that_is_not_right_or_wrong_is_refused_with_its_row(cli, tmp_path, correct):
+    rows = f"user_id,question_id,correct\nu,q,True\nu,q,{correct}\n"
+    (tmp_path / "answers.csv").write_text(rows, encoding="utf-8")
+    outcome = cli("kt", "train", tmp_path, "--out", tmp_path / "tracer")
+    assert outcome.status == 2 and "answers.csv, row 3" in outcome.err
+    assert not (tmp_path / "tracer").exists()

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from ackrec.metrics.answers import Scored, fold_means
+
+
+@given(st.integers(0, 1000))
+def test_weighted_metrics_match_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    probability, learner = rng.integers(1, 20, 200) / 20, rng.integers(8, size=200)
+    correct, weights = rng.random(200) < probability, rng.integers(1, 4, size=8)
+    given = {"sample_weight": weights[learner]}
+    bins = (probability * 10).astype(int)
+    gaps = [((correct - probability) * weights[learner])[bins == k].sum() for k in range(10)]
+    expected = [
+        metrics.roc_auc_score(correct, probability, **given),
+        metrics.root_mean_squared_error(correct, probability, **given),
+        metrics.accuracy_score(correct, probability >= 0.5, **given),
+        metrics.log_loss(correct, probability, **given),
+        np.abs(gaps).sum() / weights[learner].sum(),
+    ]
+    np.testing.assert_allclose(Scored(correct, probability, learner).measure(weights), expected)
+
+
+def test_auc_is_undefined_when_all_are_right_and_accuracy_is_not():
+    scored = Scored(np.ones(4), np.array([0.9, 0.8, 0.7, 0.2]), np.arange(4))
+    auc, _, accuracy, *_ = fold_means([scored], 4)
+    assert np.isnan(auc).all() and accuracy[0] == 0.75
+
+
+def test_intervals_widen_when_answers_come_from_few_learners():
+    rng = np.random.default_rng(0)
+    correct = np.repeat(rng.random(20) < 0.6, 50)
+
+    def width(learner):
+        _, low, high = fold_means([Scored(correct, np.full(1000, 0.6), learner)], 1000)[2]
+        return high - low
+
+    assert width(np.arange(1000) // 50) > 4 * width(np.arange(1000))
+
+
+def test_a_probability_that_is_no_number_is_an_error():
+    with pytest.raises(ValueError, match="finite"):
+        Scored(np.ones(1), np.array([np.nan]), np.zeros(1, int))

@@ -1,0 +1,54 @@
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import ackrec
+from ackrec.studies import tracing
+from ackrec.tracing import pebg
+
+
+@pytest.fixture(scope="module")
+def platform():
+    tables = ackrec.sample(learners=40, concepts=20)
+    return {name: tables[name] for name in ("answers", "questions", "question_concepts")}
+
+
+def test_every_answer_is_predicted_once_and_the_value_is_the_mean_over_folds(platform):
+    study = ackrec.evaluate_tracers(platform, ["bkt"])
+    assert len(study.predictions) == len(platform["answers"])
+    by_fold = study.predictions.groupby("fold")
+    aucs = [roc_auc_score(rows["correct"], rows["probability"]) for _, rows in by_fold]
+    auc = study.metrics.set_index("metric").loc["AUC"]
+    assert auc["low"] < auc["value"] == pytest.approx(sum(aucs) / 5) and auc["value"] < auc["high"]
+
+
+@pytest.mark.parametrize("split", ["learners", "cold", "time"])
+def test_test_answers_change_nothing_that_is_learned(platform, monkeypatch, split):
+    learned, fit_tracer = [], tracing.fit_tracer
+
+    def spy(*arguments):
+        tracer = fit_tracer(*arguments)
+        fitted = tracer._fitted
+        arrays = fitted.bank.stored()[1] | fitted.model.arrays()
+        learned.append((fitted.answer_scaling, {k: v.tobytes() for k, v in arrays.items()}))
+        return tracer
+
+    monkeypatch.setattr(tracing, "fit_tracer", spy)
+    monkeypatch.setattr(pebg, "_STEPS", 5)
+    answers = platform["answers"]
+    (fold,) = tracing.split_answers(ackrec.load(platform), split, 0, [1])
+    settings = {"embedding": "graph", "epochs": 1, "dim": 8, "precision": "float32", "refit": False}
+    for correct in (answers["correct"], answers["correct"] ^ fold.test):
+        data = platform | {"answers": answers.assign(correct=correct)}
+        ackrec.evaluate_tracers(data, ["ackrec-kt"], split, settings, folds=[1])
+    assert learned[0] == learned[1]
+
+
+def test_all_right_gives_accuracy_and_a_report_without_auc(platform, tmp_path):
+    study = ackrec.evaluate_tracers(
+        platform | {"answers": platform["answers"].assign(correct=1)}, ["bkt"], folds=[2]
+    )
+    ackrec.write_tracing(study, tmp_path / "out")
+    values = pd.read_csv(tmp_path / "out/metrics.csv").set_index("metric")["value"]
+    assert pd.isna(values["AUC"]) and values["accuracy"] == 1
+    assert "AUC is undefined" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
