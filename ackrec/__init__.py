@@ -34,6 +34,8 @@ _HOMES = {
     "Groups": "ackrec.clustering.groups",
     "write_groups": "ackrec.reports.groups",
     "demo": "ackrec.reports.demo",
+    "serve": "ackrec.server.running",
+    "create_app": "ackrec.server.app",
     "plan": "ackrec.planning.planner",
 }
 __all__ = list(_HOMES)

@@ -170,7 +170,8 @@ class Dataset:
             }
         )
         concepts = pd.concat([self.tables.get("concepts"), described]).astype("str").fillna("")
-        pairs = pd.DataFrame({f"{kind}_id": self.ids[kind], "concept_id": own})
+        # `own` tells a stand-in from a real concept that happens to have an equal id.
+        pairs = pd.DataFrame({f"{kind}_id": self.ids[kind], "concept_id": own, "own": True})
         tables = {**self.tables, table: pairs, "concepts": concepts}
         return self.from_checked(tables, self.concept_vectors, self.files, self.ids)
 
