@@ -81,6 +81,7 @@ def _in_parallel(
     def parse(file: int, lines: pa.Array) -> tuple[int, _Parsed]:
         return file, _parse(intake, paths[file], records, _as_text(lines))
 
+    intake.db.execute("SET threads = 1")  # the pool keeps the cores busy
     with ThreadPoolExecutor(THREADS) as pool:
         waiting: deque[Future[tuple[int, _Parsed]]] = deque()
         for file, path in enumerate(paths):
@@ -90,6 +91,7 @@ def _in_parallel(
                     yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    intake.db.execute(f"SET threads = {THREADS}")
 
 
 def _parse(intake: Intake, path: Path, records: Records, lines: pa.Array) -> _Parsed:
@@ -98,7 +100,8 @@ def _parse(intake: Intake, path: Path, records: Records, lines: pa.Array) -> _Pa
     if not pc.all(pc.starts_with(lines, "{")).as_py():
         # Loggers put a time and a level before the record; blank and comment lines are no fault.
         bare = pc.replace_substring_regex(lines, r"^[^{]+", "", max_replacements=1)
-        given = given.set_column(1, "json", bare)
+        # A null is broken too, and spares the parser an exception.
+        given = given.set_column(1, "json", pc.if_else(pc.equal(bare, ""), None, bare))
         given = given.filter(pc.invert(pc.match_substring_regex(lines, "^\ufeff?\\s*(#|$)")))
     batches = given.to_batches(max(1, len(lines) * _BATCH_BYTES // lines.nbytes))
     parsed = intake.query(
