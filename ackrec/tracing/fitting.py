@@ -129,9 +129,8 @@ class _Course:
         fold = self.fold[learners][drawn.learner]
         hidden = rng.random((_DIFFICULTY_FOLDS, self.count)) < self.settings.hidden_share
         view = np.where(hidden[fold, drawn.question], _DIFFICULTY_FOLDS, fold)
-        undated = (rng.random(len(learners)) < _UNDATED_SHARE)[drawn.learner]
-        question, time = view * self.count + drawn.question, np.where(undated, np.nan, drawn.time)
-        return self.views, replace(drawn, question=question, time=time)
+        drawn = drawn.undated(rng.random(len(learners)) < _UNDATED_SHARE)
+        return self.views, replace(drawn, question=view * self.count + drawn.question)
 
 
 def _draw(lengths: np.ndarray, most_answers: int, rng: np.random.Generator) -> np.ndarray:

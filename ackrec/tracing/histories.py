@@ -1,7 +1,7 @@
 """Learners' answers in time order, and the questions that a model is asked about them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -81,6 +81,11 @@ class Histories:
             self.correct[rows],
             self.time[rows],
         )
+
+    def undated(self, learners: np.ndarray | bool) -> "Histories":
+        """The same rows, without the times of the marked learners."""
+        marked = np.repeat(np.broadcast_to(learners, self.lengths.shape), self.lengths)
+        return replace(self, time=np.where(marked, np.nan, self.time))
 
     def answers(self) -> Probes:
         """Each answer's own question, put just before its moment."""

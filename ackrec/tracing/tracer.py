@@ -1,40 +1,34 @@
 """A trained knowledge tracer: ids at the edge, indices inside."""
 
 import os
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ackrec import storage
 from ackrec.settings import GivenSettings, checked_settings
 from ackrec.tracing.bank import Bank
+from ackrec.tracing.cohort import Cohort, Records, Users
 from ackrec.tracing.fitting import BLOCK_ROWS, Fitted, fit_model
 from ackrec.tracing.histories import Histories, answer_events, blocks
 from ackrec.tracing.models import DEFAULT_MODEL, model_class, tracer_settings
 from ackrec.tracing.models.base import TracerSettings
 from ackrec.tracing.questions import Questions
 from ackrec.tracing.reuse import ConceptSource, concept_vectors
+from ackrec.training.checkpoint import Checkpoint
 from ackrec.training.run import Curve, Run
 from data_pipeline.dataset import Data, Dataset, load
+from data_pipeline.memory import require_memory
 from data_pipeline.messages import counted, first_few, log
 from data_pipeline.schema import DateOrder
-from data_pipeline.timeline import Events, new_rows, offsets_of, ranges
 
 _KIND = "tracer"
+_BYTES_A_ROW = 150  # of a mastery table, with its ids and name
 _STORED_TABLES = ("answers", "concepts", "question_concepts")
-Users = Iterable[object] | str | int | None
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """Learners with all that is known of their answers."""
-
-    user_ids: pd.Index
-    questions: Questions
-    histories: Histories
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,7 @@ class Tracer:
         self, name: str, settings: TracerSettings, fitted: Fitted, dataset: Dataset, curve: Curve
     ) -> None:
         self.name, self.settings, self.dataset, self.curve = name, settings, dataset, curve
-        self._fitted = fitted
+        self._fitted, self._records = fitted, Records(dataset, fitted.bank)
         # Only a concept that has a question has a typical one.
         self._assessed = np.unique(dataset.indices("question_concepts", "concept_id"))
         self.concept_ids = dataset.ids["concept"][self._assessed]
@@ -64,8 +58,10 @@ class Tracer:
         """A probability for each answer in `data`, from that learner's earlier answers there."""
         dataset = load(data, dates)
         dataset.require("answers", purpose="Predicting answers")
-        questions, events = self._read(dataset)
+        questions, events = self._records.read(dataset)
         histories, order = Histories.in_order(events, dataset.size("learner"))
+        # A model that never learned what a gap means must not be shown one.
+        histories = histories.undated(self.dataset.clock("answers") != "timestamp")
         probability = np.empty(len(order))
         probability[order] = self._fitted.chances(questions, histories)
         answers = dataset.tables["answers"][["user_id", "question_id", "correct"]]
@@ -91,6 +87,11 @@ class Tracer:
                 f"({first_few(silent)}), whose mastery is that of a newcomer."
             )
         shape = len(cohort.user_ids), len(self.concept_ids)
+        require_memory(
+            _BYTES_A_ROW * shape[0] * shape[1],
+            f"Mastery of {counted(shape[1], 'concept')} for {counted(shape[0], 'learner')}",
+            "Name fewer learners with --user or --history, or read Tracer.mastery_blocks.",
+        )
         mastery, answers = np.empty(shape), np.empty(shape, np.int64)
         for block in self.mastery_blocks(cohort):
             mastery[block.learners], answers[block.learners] = block.mastery, block.answers
@@ -127,38 +128,34 @@ class Tracer:
 
     def cohort(self, users: Users = None, history: Data | None = None) -> Cohort:
         """The learners that `mastery` would report on. A history may lack answers."""
-        held, offsets = self._held
-        questions, given, known = self._fitted.bank.questions, None, self.dataset.ids["learner"]
-        active = np.diff(offsets) > 0 if users is None else None
-        if history is not None and "answers" in (dataset := load(history)).tables:
-            questions, given = self._read(dataset)
-            known, active = dataset.ids["learner"], np.unique(given.learner)
-        if users is None:
-            user_ids = known[active]
-        else:
-            named = [users] if isinstance(users, str) or not isinstance(users, Iterable) else users
-            user_ids = pd.Index(list(dict.fromkeys(map(str, named))), dtype="str")
-        stored = self.dataset.ids["learner"].get_indexer(user_ids)
-        lengths = np.where(stored < 0, 0, offsets[stored + 1] - offsets[stored])
-        rows = ranges(offsets[stored], lengths)
-        learner = np.repeat(np.arange(len(user_ids)), lengths)
-        events = Events(learner, held.item[rows], held.time[rows], held.clock)
-        if given is not None:
-            events = _joined(events, given, user_ids.get_indexer(known)[given.learner])
-        return Cohort(user_ids, questions, Histories.in_order(events, len(user_ids))[0])
+        return self._records.cohort(users, None if history is None else load(history))
 
     def mastery_blocks(self, cohort: Cohort) -> Iterator[MasteryBlock]:
         """Mastery of `concept_ids` as arrays, for a bounded number of learners at a time."""
-        typical, questions = self._fitted.bank.typical(self._assessed), cohort.questions
+        questions, assessed = cohort.questions, len(self._assessed)
         width = questions.concepts.shape[1]
         for learners in blocks(cohort.histories.lengths + width, BLOCK_ROWS):
             part, count = cohort.histories.of(learners), len(learners)
-            learner = np.repeat(np.arange(count), len(typical))
-            probes = part.after(learner, part.starts[learner + 1], np.tile(typical, count))
-            mastery = self._fitted.mastery(questions, part, probes).reshape(count, -1)
+            learner, column = np.divmod(np.arange(count * assessed), assessed)
+            mastery = self._latest(questions, part, learner, column).reshape(count, -1)
             row, concept = questions.concepts_of(part.question)
             answers = np.bincount(part.learner[row] * width + concept, minlength=count * width)
             yield MasteryBlock(learners, mastery, answers.reshape(count, -1)[:, self._assessed])
+
+    def practised(self, cohort: Cohort) -> sparse.csr_array:
+        """(learners, `concept_ids`): mastery of only the concepts that each has answered on."""
+        questions, width = cohort.questions, len(self._assessed)
+        column_of = np.full(questions.concepts.shape[1], -1)
+        column_of[self._assessed] = np.arange(width)
+        parts = [sparse.csr_array((0, width))]
+        for learners in blocks(2 * cohort.histories.lengths + 1, BLOCK_ROWS):
+            part = cohort.histories.of(learners)
+            row, concept = questions.concepts_of(part.question)
+            pairs = (part.learner[row] * width + column_of[concept])[column_of[concept] >= 0]
+            learner, column = np.divmod(np.unique(pairs), width)
+            cells = self._latest(questions, part, learner, column), (learner, column)
+            parts.append(sparse.csr_array(cells, shape=(len(learners), width)))
+        return sparse.vstack(parts, format="csr")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         fitted = self._fitted
@@ -192,44 +189,13 @@ class Tracer:
             fitted = Fitted(model, bank, details["answer_scaling"], details["mastery_scaling"])
             return cls(name, settings, fitted, stored.dataset, Curve(**details["curve"]))
 
-    @cached_property
-    def _held(self) -> tuple[Events, np.ndarray]:
-        """The stored answers grouped by learner, and where each learner's begin."""
-        events = answer_events(self.dataset)
-        order = np.argsort(events.learner, kind="stable")
-        lengths = np.bincount(events.learner, minlength=self.dataset.size("learner"))
-        grouped = Events(
-            events.learner[order], events.item[order], events.time[order], events.clock
-        )
-        return grouped, offsets_of(lengths)
-
-    def _read(self, dataset: Dataset) -> tuple[Questions, Events]:
-        questions, rows = self._fitted.bank.including(dataset, self.dataset)
-        events = answer_events(dataset, rows)
-        if len(questions) > len(self._fitted.bank.questions):
-            asked = np.unique(dataset.indices("answers", "question_id"))
-            new = dataset.ids["question"][asked[rows[asked] >= len(self._fitted.bank.questions)]]
-            if len(new):
-                log.info(
-                    f"{counted(len(new), 'question')} ({first_few(new)}) the tracer never saw: "
-                    "it goes by their concepts and text, if given, and the learner's ability."
-                )
-        return questions, events
-
-
-def _joined(held: Events, given: Events, learner: np.ndarray) -> Events:
-    """The held answers and the new ones among those given, whose `learner` is -1 if unwanted."""
-    wanted = learner >= 0
-    given = Events(learner[wanted], given.item[wanted], given.time[wanted], given.clock)
-    if not len(held.item):
-        return given
-    kept, times = new_rows(held, given)
-    return Events(
-        np.concatenate([held.learner, given.learner[kept]]),
-        np.concatenate([held.item, given.item[kept]]),
-        np.concatenate([held.time, times]),
-        held.clock,
-    )
+    def _latest(
+        self, questions: Questions, histories: Histories, learner: np.ndarray, column: np.ndarray
+    ) -> np.ndarray:
+        """Mastery after all of a learner's answers, for pairs in the order of the learners."""
+        typical = self._fitted.bank.typical(self._assessed[column])
+        probes = histories.after(learner, histories.starts[learner + 1], typical)
+        return self._fitted.mastery(questions, histories, probes)
 
 
 def tracing_data(data: Data, dates: DateOrder | None = None) -> Dataset:
@@ -252,6 +218,7 @@ def fit_tracer(
     def histories(part: Dataset) -> Histories:
         return Histories.in_order(answer_events(part), part.size("learner"))[0]
 
+    settings = settings if concepts is None else settings.reusing_concepts()
     check = None if validation is None else histories(validation)
     kind, training = model_class(name), histories(dataset)
     fitted, curve = fit_model(kind, settings, dataset, training, check, run, concepts)
@@ -267,12 +234,22 @@ def train_tracer(
     device: str = "auto",
     concepts_from: ConceptSource | None = None,
     dates: DateOrder | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Tracer:
     """Train a knowledge tracer on the answers in `data`.
 
     `concepts_from` is a recommender's file, whose concept embeddings the tracer starts from.
     """
     chosen = tracer_settings([model], settings)[model]
-    run = Run(seed, device, model)
+    run = Run(seed, device, model, checkpoint)
     dataset = tracing_data(data, dates)
-    return fit_tracer(dataset, model, chosen, run, None, concept_vectors(concepts_from, dataset))
+    concepts = concept_vectors(concepts_from, dataset)
+    if checkpoint is not None:
+        checkpoint.bind(
+            data=dataset.fingerprint(),
+            model=model,
+            settings=chosen.model_dump(mode="json"),
+            seed=seed,
+            concepts=None if concepts is None else zlib.crc32(concepts.tobytes()),
+        )
+    return fit_tracer(dataset, model, chosen, run, None, concepts)

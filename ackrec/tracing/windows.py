@@ -57,6 +57,8 @@ def scoring_windows(histories: Histories, probes: Probes, window: int) -> Window
 
     A probe's window depends on its own place alone, so later answers change nothing.
     """
+    if not len(probes):
+        return Windows(*[probes.seen] * 4)
     stride, start = window // 2, histories.starts[probes.learner]
     first_row = start + np.maximum((probes.seen - start) // stride - 1, 0) * stride
     place = np.arange(len(probes)) - run_starts(probes.learner, first_row)

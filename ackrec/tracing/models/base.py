@@ -22,6 +22,10 @@ class TracerSettings(Settings):
     # After early stopping, train again with the validation learners too.
     refit: bool = True
 
+    def reusing_concepts(self) -> Self:
+        """These settings, for a training that starts from a recommender's concepts."""
+        return self
+
 
 class EmbeddingSettings(Settings):
     """How a neural model represents a question."""

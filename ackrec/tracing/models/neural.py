@@ -16,7 +16,8 @@ from ackrec.tracing.models.base import EmbeddingSettings, Lessons, TracerSetting
 from ackrec.tracing.models.layers import QuestionEmbedding
 from ackrec.tracing.questions import Catalogue, Questions
 from ackrec.tracing.windows import Windows, padded, scoring_windows, training_windows
-from ackrec.training.loop import Group, device_of, fit, seeded
+from ackrec.training.descent import Group
+from ackrec.training.loop import device_of, fit, seeded
 from ackrec.training.run import Curve, Run, TrainingSettings
 from data_pipeline.messages import log
 
@@ -51,6 +52,9 @@ class ItemSettings(NeuralSettings):
     # `auto` takes questions where they are answered often enough to learn, else concepts.
     item: Literal["auto", "question", "concept", "both"] = "auto"
 
+    def reusing_concepts(self) -> Self:
+        return self.model_copy(update={"item": "both"}) if self.item == "auto" else self
+
 
 class HeadSettings(NeuralSettings):
     heads: int = Field(8, ge=1)
@@ -71,7 +75,7 @@ def item_embedding(settings: ItemSettings, catalogue: Catalogue) -> QuestionEmbe
     answers, item = catalogue.question_answers, settings.item
     if item == "auto":
         item = "question" if answers @ well_answered(catalogue) > 0.9 * answers.sum() else "concept"
-    ids = (answers > 0) & (item != "concept")
+    ids = answers > 0 if item == "question" else well_answered(catalogue) & (item == "both")
     return QuestionEmbedding(catalogue, settings.dim, item != "question", ids)
 
 

@@ -1,5 +1,6 @@
 """Self-Attentive Knowledge Tracing (Pandey and Karypis 2019)."""
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -14,6 +15,7 @@ from ackrec.tracing.models.neural import (
     item_embedding,
 )
 from ackrec.tracing.questions import Catalogue
+from ackrec.tracing.windows import padded
 
 
 class SAKTSettings(ItemSettings, HeadSettings):
@@ -29,8 +31,9 @@ class SAKT(NeuralTracer):
         dim = settings.dim
         self.embedding = item_embedding(settings, catalogue)
         self.pairs = nn.Linear(dim, 2 * dim)
-        # Windows are padded to a multiple of four.
-        self.positions = nn.Parameter(0.1 * torch.randn(settings.window + 3, dim))
+        self.positions = nn.Parameter(
+            0.1 * torch.randn(int(padded(np.array(settings.window))), dim)
+        )
         self.query = nn.Linear(dim, dim)
         self.key_and_value = nn.Linear(dim, 2 * dim)
         self.attended = nn.Linear(dim, dim)

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import ackrec
+from ackrec.training.checkpoint import Checkpoint
 from data_pipeline.writing import write_tables
 
 HOSTILE = "<script>alert(1)</script> $x$ 树"
@@ -34,6 +35,22 @@ def test_train_predict_mastery_and_bloom(cli, data, tmp_path):
     mastery = pd.read_csv(io.StringIO(cli("kt", "mastery", tracer, "--user", user).out))
     assert list(mastery) == ["user_id", "concept_id", "name", "mastery", "answers"]
     assert set(mastery["user_id"]) == {user} and mastery["answers"].sum() > 0
+
+
+def test_a_resumed_training_equals_an_unbroken_one(cli, data, tmp_path, monkeypatch):
+    train = ("kt", "train", data, "--set", "epochs=2", "--set", "dim=8", "--out")
+    cli(*train, tmp_path / "unbroken")
+    save = Checkpoint.save
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise OSError("stopped")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "save", save_and_stop)
+        assert "stopped" in cli(*train, tmp_path / "resumed").err
+    assert "Resuming" in cli(*train, tmp_path / "resumed", "--resume").err
+    assert (tmp_path / "resumed").read_bytes() == (tmp_path / "unbroken").read_bytes()
 
 
 def test_evaluate_writes_metrics_and_a_page_where_names_stay_text(cli, data, tmp_path, open_page):

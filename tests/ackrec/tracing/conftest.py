@@ -43,7 +43,7 @@ def simulate(learners=60, answers=40, seed=0):
 
 def small_settings(model, **more):
     """A model small enough for a test, with a window shorter than the histories."""
-    small = {"dim": 16, "heads": 2, "feed_forward": 16, "head": 16, "slots": 4, "window": 16}
+    small = {"dim": 16, "heads": 2, "feed_forward": 16, "head": 16, "slots": 4, "window": 18}
     small |= {"epochs": 5, "learning_rate": 0.01, "refit": False, "precision": "float32"}
     fields = model_class(model).Settings.model_fields
     return {key: value for key, value in small.items() if key in fields} | more

@@ -33,6 +33,19 @@ def test_time_spent_on_an_answer_does_not_change_its_prediction(tracer):
     assert last(2) == last(300) != last(1_000_000)
 
 
+def test_a_tracer_that_trained_without_dates_takes_only_the_order_from_them(small, quizzes):
+    undated = small("ackrec-kt", {"answers": quizzes(10)["answers"].iloc[:, :3]}, epochs=2)
+    dated = quizzes(1)["answers"].assign(timestamp=pd.date_range("2024", periods=40))
+    with_dates, without = (undated.predict({"answers": a}) for a in (dated, dated.iloc[:, :3]))
+    pd.testing.assert_frame_equal(with_dates, without)
+
+
+def test_a_newcomers_undated_history_reads_alike_beside_a_stored_learner(tracer, quizzes):
+    history = {"answers": quizzes(1)["answers"].iloc[:, :3].assign(user_id="new")}
+    alone, together = (tracer.mastery(users, history) for users in (["new"], ["new", "u1"]))
+    pd.testing.assert_frame_equal(alone, together[:4], atol=1e-6)
+
+
 @pytest.mark.parametrize("columns", [4, 3], ids=["dated", "undated"])
 def test_a_held_row_counts_once_and_a_new_one_adds(tracer, quizzes, columns):
     held = quizzes()["answers"].query("user_id == 'u3'")
@@ -74,6 +87,16 @@ def test_blocks_change_nothing(tracer, quizzes, monkeypatch):
     assert len(list(tracer.mastery_blocks(tracer.cohort()))) > 20
     pd.testing.assert_frame_equal(tracer.mastery(), whole[0], atol=1e-6)
     pd.testing.assert_frame_equal(tracer.predict(quizzes(9)), whole[1], atol=1e-6)
+
+
+def test_practised_is_mastery_where_there_are_answers(tracer):
+    answers = pd.DataFrame({"user_id": "new", "question_id": ["q2", "unknown"], "correct": 1})
+    users, history = ["u1", "nobody", "new"], {"answers": answers}
+    frame = tracer.mastery(users, history)
+    expected = frame["mastery"].where(frame["answers"] > 0, 0).to_numpy().reshape(3, -1)
+    found = tracer.practised(tracer.cohort(users, history))
+    np.testing.assert_allclose(found.toarray(), expected, atol=1e-5)
+    assert tracer.practised(tracer.cohort("nobody")).nnz == 0
 
 
 def test_mastery_over_time_runs_from_a_newcomer_to_today(tracer):
