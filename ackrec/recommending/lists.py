@@ -1,10 +1,11 @@
 """Top-N lists for histories, as index arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ackrec.recommending.filters import Filter
 from ackrec.recommending.models.base import Explanation
@@ -29,6 +30,12 @@ class Rows:
     explanation: Explanation
 
 
+def gathered(blocks: Sequence[object], name: str, dtype: type = np.int64) -> np.ndarray:
+    """One field of several blocks of rows, end to end."""
+    parts: list[np.ndarray] = [np.asarray(getattr(rows, name), dtype) for rows in blocks]
+    return np.concatenate([np.zeros(0, dtype), *parts])
+
+
 class Lister:
     """Filters, ranks and explains a model's scores."""
 
@@ -43,8 +50,13 @@ class Lister:
     def _reasons(self) -> Reasons:
         return Reasons(self.network)
 
-    def rows(self, histories: Histories, top: int, only: Filter) -> Iterator[Rows]:
-        """Every query's list, in blocks that are not in the order of the queries."""
+    def rows(
+        self, histories: Histories, top: int, only: Filter, skip: sparse.csr_array | None = None
+    ) -> Iterator[Rows]:
+        """Every query's list, in blocks that are not in the order of the queries.
+
+        `skip` is (queries, concepts): further cells to leave out.
+        """
         size = block_size(self.network)
         for model, its_queries in self.scorer.share_out(histories):
             for start in range(0, len(its_queries), size):
@@ -54,6 +66,8 @@ class Lister:
                 check_scores(scores)
                 taken = courses_taken(self.network, block)
                 only.apply(scores, block, taken)
+                if skip is not None:
+                    scores[skip[queries].nonzero()] = -np.inf
                 query, rank, concept = top_cells(scores, top)
                 why = explain(query, concept)
                 video, course = self.offers.choose(

@@ -25,8 +25,10 @@ def courses_taken(network: Network, histories: Histories) -> sparse.csr_array:
 class Offers:
     """Every (video, course) that teaches each concept. Either may be missing, as -1."""
 
-    def __init__(self, network: Network) -> None:
-        syllabi, carries = network.syllabi, network.relation("V", "K")
+    def __init__(self, network: Network, carries: sparse.csr_array | None = None) -> None:
+        """`carries` is (videos, concepts), if only some of the network's pairs are to count."""
+        syllabi = network.syllabi
+        carries = network.relation("V", "K") if carries is None else carries
         loose = np.setdiff1d(np.arange(network.videos), syllabi.item)
         videos = np.concatenate([syllabi.item, loose])
         courses = np.concatenate([syllabi.owner, np.full(len(loose), -1)])

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,12 @@ from ackrec import storage
 from ackrec.recommending import exports
 from ackrec.recommending.filters import Filter
 from ackrec.recommending.fitting import Task, fit_model
-from ackrec.recommending.lists import Lister, Rows
+from ackrec.recommending.lists import Lister, Rows, gathered
 from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
 from ackrec.recommending.models.starter import Starter
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.roster import Ids, Roster, roster_of
-from ackrec.recommending.scoring import Scorer
+from ackrec.recommending.scoring import Scorer, block_size
 from ackrec.settings import GivenSettings, checked_settings
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run
@@ -140,12 +140,15 @@ class Recommender:
         added = only_activity(load(history, dates), activity)
         if added.files and not {"views", "clicks", "enrollments", "answers"} & set(added.tables):
             raise InputError(f"{Path(added.files[0]).parent} has no activity. Add views.csv.")
+        self.warn_of_unread_history()
+        return roster_of(self.network, users, added)
+
+    def warn_of_unread_history(self) -> None:
         if not self.model.reads_history:
             log.warning(
                 f"{self.name} cannot learn from new history. It leaves out the concepts met "
                 "there, and gives new learners a starter list."
             )
-        return roster_of(self.network, users, added)
 
     def lists(self, roster: Roster, top: int, only: Filter) -> pd.DataFrame:
         """`recommend`, for a roster."""
@@ -153,21 +156,21 @@ class Recommender:
 
     def _rows(self, roster: Roster, top: int, only: Filter) -> list[Rows]:
         check_top(top)
+        if len(roster.ids) <= block_size(self.network):  # nothing to wait for
+            return list(self.lister.rows(roster.histories, top, only))
         blocks, done = [], 0
         with progress_bar("recommending", len(roster.ids)) as show:
             for rows in self.lister.rows(roster.histories, top, only):
                 blocks.append(rows)
-                show(done := done + np.count_nonzero(rows.rank == 1), "")
+                show(done := done + int(np.count_nonzero(rows.rank == 1)), "")
         return blocks
 
     @cached_property
-    def _concept_names(self) -> pd.Index:
+    def concept_names(self) -> pd.Index:
         return pd.Index(self.network.dataset.names("concept"), dtype="str")
 
     def _frame(self, roster: Roster, blocks: list[Rows]) -> pd.DataFrame:
-        def column(name: str, dtype: type = np.int64) -> np.ndarray:
-            parts = (np.asarray(getattr(rows, name), dtype) for rows in blocks)
-            return np.concatenate([np.zeros(0, dtype), *parts])
+        column = partial(gathered, blocks)
 
         def named(ids: pd.Index, name: str) -> Any:
             return ids.array.take(column(name)[order], allow_fill=True)
@@ -178,7 +181,7 @@ class Recommender:
                 "user_id": named(roster.ids, "query"),
                 "rank": column("rank")[order],
                 "concept_id": named(ids["concept"], "concept"),
-                "name": named(self._concept_names, "concept"),
+                "name": named(self.concept_names, "concept"),
                 # Six decimals, so that every output format shows the same number.
                 "score": column("score", np.float64)[order].round(6),
                 "reason": pd.array(column("reason", object)[order], dtype="str"),

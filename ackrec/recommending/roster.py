@@ -1,7 +1,7 @@
 """Whom a call is about: ids and new activity in, histories out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -38,46 +38,61 @@ def roster_of(network: Network, users: Ids | None, history: Dataset | None) -> R
     if history is None:
         return Roster(ids, held)
 
-    def indices(kind: Kind) -> np.ndarray:
-        return network.dataset.ids[kind].get_indexer(history.ids[kind])
+    asked = ids.get_indexer(history.ids["learner"])
 
-    def added(timeline: Timeline, clock: Clock, given: Events, item: np.ndarray) -> Events:
-        query = ids.get_indexer(history.ids["learner"])[given.learner]
-        usable = (query >= 0) & (item >= 0)
-        new = Events(query[usable], item[usable], given.time[usable], given.clock)
-        rows, times = new_rows(Events(timeline.owner, timeline.item, timeline.time, clock), new)
-        return Events(
-            np.concatenate([timeline.owner, new.learner[rows]]),
-            np.concatenate([timeline.item, new.item[rows]]),
-            np.concatenate([timeline.time, times]),
-            clock,
-        )
+    def indices(table: str, kind: Kind) -> np.ndarray:
+        named = history.indices(table, f"{kind}_id")
+        found = network.dataset.ids[kind].get_indexer(history.ids[kind])
+        report_unknown(table, kind, history.ids[kind][named[found[named] < 0]])
+        return found
 
-    video, concept, course = indices("video"), indices("concept"), indices("course")
-    _report_unknown(history, "views", "video", video)
-    _report_unknown(history, "clicks", "concept", concept)
-    _report_unknown(history, "enrollments", "course", course)
-    items = np.concatenate([video, np.where(concept < 0, -1, concept + network.videos)])
-    acted, enrolled = activity_of(history), events_of(history, "enrollments", "course_id")
-    activity = added(held.activity, network.clock, acted, items[acted.item])
+    def translated(given: Events, items: np.ndarray) -> Events:
+        return Events(asked[given.learner], items[given.item], given.time, given.clock)
+
+    video, concept = indices("views", "video"), indices("clicks", "concept")
+    items = np.concatenate([video, clicked_items(network, concept)])
+    acted = with_activity(network, held, translated(activity_of(history), items))
+    enrolled = events_of(history, "enrollments", "course_id")
+    course = indices("enrollments", "course")
+    return Roster(ids, with_enrollments(network, acted, translated(enrolled, course)))
+
+
+def clicked_items(network: Network, concept: np.ndarray) -> np.ndarray:
+    """The items that clicks on these concepts are; -1 stays -1."""
+    return np.where(concept < 0, -1, concept + network.videos)
+
+
+def with_activity(network: Network, held: Histories, given: Events) -> Histories:
+    """Add views and clicks. A row whose query or item is -1 is left out."""
+    return replace(held, activity=_added(held.activity, network.clock, given, network.tie_order))
+
+
+def with_enrollments(network: Network, held: Histories, given: Events) -> Histories:
+    """Add enrolments. A row whose query or course is -1 is left out."""
     clock: Clock = "timestamp" if network.enrollments_dated else "row"
-    enrollments = added(held.enrollments, clock, enrolled, course[enrolled.item])
-    return Roster(
-        ids,
-        Histories(
-            held.learner,
-            Timeline.of(activity, len(ids), network.tie_order),
-            Timeline.of(enrollments, len(ids)),
-        ),
+    return replace(held, enrollments=_added(held.enrollments, clock, given))
+
+
+def _added(
+    timeline: Timeline, clock: Clock, given: Events, tie_order: np.ndarray | None = None
+) -> Timeline:
+    usable = (given.learner >= 0) & (given.item >= 0)
+    new = Events(given.learner[usable], given.item[usable], given.time[usable], given.clock)
+    rows, times = new_rows(Events(timeline.owner, timeline.item, timeline.time, clock), new)
+    events = Events(
+        np.concatenate([timeline.owner, new.learner[rows]]),
+        np.concatenate([timeline.item, new.item[rows]]),
+        np.concatenate([timeline.time, times]),
+        clock,
     )
+    return Timeline.of(events, len(timeline), tie_order)
 
 
-def _report_unknown(history: Dataset, table: str, kind: Kind, indices: np.ndarray) -> None:
-    named = history.indices(table, f"{kind}_id")
-    rows = named[indices[named] < 0]
-    if len(rows):
-        ids = history.ids[kind][np.unique(rows)]
+def report_unknown(table: str, kind: Kind, strangers: pd.Index) -> None:
+    """Say which ids of a history the model lacks. `strangers` has one entry per row."""
+    if len(strangers):
+        ids = strangers.unique().sort_values()
         log.warning(
             f"The model does not know {counted(len(ids), kind)} in the history "
-            f"({first_few(ids)}), so it leaves out {counted(len(rows), 'row')} of {table}."
+            f"({first_few(ids)}), so it leaves out {counted(len(strangers), 'row')} of {table}."
         )

@@ -1,0 +1,1 @@
+"""Study plans, from interest, mastery and prerequisites."""

@@ -1,0 +1,43 @@
+"""Finding the concept that a person means."""
+
+import difflib
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline.messages import InputError, first_few
+
+_SUGGESTIONS = 3
+# Enough to tell names apart; comparing longer texts takes quadratic time.
+_COMPARED = 80
+
+
+def find_goal(goal: str | int, ids: pd.Index, names: np.ndarray) -> int:
+    """The index of the concept with this id, else with this name in any letter case."""
+    wanted = str(goal).strip()
+    if wanted in ids:
+        return int(ids.get_loc(wanted))
+    folded = [name.casefold() for name in names]
+    named = [concept for concept, name in enumerate(folded) if name == wanted.casefold()]
+    if len(named) == 1:
+        return named[0]
+    if named:
+        raise InputError(
+            f'The goal "{wanted}" is the name of {len(named)} concepts. '
+            f"Give one concept_id: {first_few(ids[named], 10)}."
+        )
+    nearest = _nearest(wanted.casefold()[:_COMPARED], folded, ids.str.lower().tolist())
+    listed = ", ".join(
+        f'"{names[at]}"' + (f" ({ids[at]})" if names[at] != ids[at] else "") for at in nearest
+    )
+    raise InputError(f'Unknown goal "{wanted}". The nearest concepts are {listed}.')
+
+
+def _nearest(wanted: str, names: list[str], ids: list[str]) -> list[int]:
+    # Shared pairs of characters make the short list, which difflib would be slow to.
+    pairs = {wanted[at : at + 2] for at in range(len(wanted))}
+    texts = [text[:_COMPARED] for text in names + ids]
+    shared = np.array([sum(pair in text for pair in pairs) / (len(text) + 20) for text in texts])
+    shortlist = np.argsort(-shared, kind="stable")[:200].tolist()
+    shortlist.sort(key=lambda at: -difflib.SequenceMatcher(None, wanted, texts[at]).ratio())
+    return list(dict.fromkeys(at % len(names) for at in shortlist))[:_SUGGESTIONS]

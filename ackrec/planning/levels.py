@@ -1,0 +1,20 @@
+"""The two levels of mastery that change a plan."""
+
+from dataclasses import dataclass
+
+from data_pipeline.messages import InputError
+
+WEAK, MASTERED = 0.6, 0.8
+
+
+@dataclass(frozen=True)
+class Levels:
+    weak: float = WEAK  # below it, a concept that was met is reviewed
+    mastered: float = MASTERED  # from it on, a concept is left out even if it was never met
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weak <= self.mastered <= 1:
+            raise InputError(
+                f"weak is {self.weak} and mastered is {self.mastered}. Give levels from 0 to 1, "
+                "with weak no higher than mastered."
+            )

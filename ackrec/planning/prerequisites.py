@@ -1,0 +1,59 @@
+"""Which concepts need which, and where they do so in a circle."""
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+
+from data_pipeline.messages import counted, first_few
+from data_pipeline.network import Network
+from data_pipeline.relations import binary, row_of
+from data_pipeline.timeline import offsets_of
+
+
+def introductions(network: Network) -> sparse.csr_array:
+    """(videos, concepts), less those that only recall a concept which another video introduces.
+
+    A video recalls a concept if it also carries one that needs it.
+    """
+    carries = network.relation("V", "K")
+    recalls = binary(carries * (carries @ network.dataset.counts("prerequisites").T))
+    has_introduction = (carries - recalls).sum(axis=0) > 0
+    return binary(carries - recalls * has_introduction)
+
+
+class Prerequisites:
+    """`graph` has an edge from each prerequisite to the concept that needs it."""
+
+    def __init__(self, network: Network) -> None:
+        pairs = network.dataset.counts("prerequisites")
+        before, after = row_of(pairs), pairs.indices
+        self.graph = nx.DiGraph(zip(before.tolist(), after.tolist(), strict=True))
+        self.cycles = sorted(
+            sorted(members)
+            for members in nx.strongly_connected_components(self.graph)
+            if len(members) > 1 or self.graph.has_edge(min(members), min(members))
+        )
+        group = np.arange(network.concepts)
+        for cycle in self.cycles:
+            group[cycle] = cycle[0]
+        # A concept's prerequisites go in the order in which the syllabi first teach them, and
+        # those that share its cycle go last.
+        carries = network.carries
+        taught = np.full(network.concepts, np.iinfo(np.int64).max)
+        np.minimum.at(taught, carries.indices, network.tie_order[row_of(carries)])
+        before, after = before[before != after], after[before != after]
+        offsets = offsets_of(np.bincount(after, minlength=network.concepts))
+        order = np.lexsort((before, taught[before], group[before] == group[after], after))
+        self.needs = offsets, before[order]
+
+    def longest_route(self, goal: int) -> int:
+        """How many steps lead to the goal, for a learner who knows nothing."""
+        return 1 + (len(nx.ancestors(self.graph, goal)) if goal in self.graph else 0)
+
+    def cycle_note(self, names: np.ndarray) -> str:
+        groups = (f"[{first_few(names[group], 4)}]" for group in self.cycles)
+        return (
+            f"The prerequisites hold {counted(len(self.cycles), 'cycle')} of concepts that need "
+            f"each other: {first_few(groups)}. Inside a cycle a concept may come before its "
+            "prerequisite. To settle the order, remove the wrong rows from prerequisites."
+        )
