@@ -1,0 +1,1 @@
+"""Lists, mastery and plans over HTTP, and the explorer page."""

@@ -1,0 +1,178 @@
+"""What callers send and get, as pydantic classes, which also make the OpenAPI description."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from ackrec.planning.levels import MASTERED, WEAK
+from ackrec.recommending.ranking import MAX_TOP
+from data_pipeline.reading.cells import cell_text
+from data_pipeline.schema import MAX_ID_CHARACTERS, DateOrder
+
+T = TypeVar("T")
+
+
+def _cell(value: Any) -> str:
+    """A JSON value as a cell of a CSV file would hold it."""
+    if isinstance(value, list | dict):
+        raise ValueError("should be text or a number")
+    text = cell_text(value).strip()
+    if len(text) > MAX_ID_CHARACTERS:
+        raise ValueError(f"is longer than the limit of {MAX_ID_CHARACTERS:,} characters")
+    if text.encode(errors="replace").decode() != text:
+        raise ValueError("is not valid Unicode")
+    return text
+
+
+def _id(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise ValueError("should be text or a whole number")
+    if not (text := _cell(value)):
+        raise ValueError("is empty")
+    return text
+
+
+def _typed(*types: str, **limits: int) -> WithJsonSchema:
+    return WithJsonSchema({"type": list(types), **limits})
+
+
+Id = Annotated[
+    str, PlainValidator(_id), _typed("string", "integer", minLength=1, maxLength=MAX_ID_CHARACTERS)
+]
+Cell = Annotated[str, PlainValidator(_cell), _typed("string", "number", "null")]
+Verdict = Annotated[str, PlainValidator(_cell), _typed("boolean", "number", "string")]
+Top = Annotated[int, Field(ge=1, le=MAX_TOP, strict=True)]
+Level = Annotated[float, Field(ge=0, le=1, strict=True)]
+# One fault is reported, rather than a million.
+Many = Annotated[list[T], Field(fail_fast=True)]
+
+
+class Row(BaseModel):
+    """A row of a data folder's table. As in a file, other columns are ignored."""
+
+    user_id: Id | None = Field(
+        default=None, description="May be left out. A request is about one learner."
+    )
+    timestamp: Cell = Field(
+        default="", description="Such as 2024-03-01T14:05:00Z, or Unix seconds."
+    )
+    order: Cell = Field(default="", description="Orders rows that have no timestamp.")
+
+
+class View(Row):
+    video_id: Id
+
+
+class Click(Row):
+    concept_id: Id
+
+
+class Enrollment(Row):
+    course_id: Id
+
+
+class Answer(Row):
+    question_id: Id
+    correct: Verdict = Field(description="0, 1, true or false.")
+
+
+class Learner(BaseModel):
+    """A stored learner, new activity, or both. Nothing that is posted is kept."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    user_id: Id | None = None
+    top: Top | None = Field(
+        default=None, description="The length of a list or a plan; 10 by default."
+    )
+    views: Many[View] | None = None
+    clicks: Many[Click] | None = None
+    enrollments: Many[Enrollment] | None = None
+    answers: Many[Answer] | None = None
+    dates: DateOrder | None = Field(
+        default=None, description="How to read a date such as 01/02/2024."
+    )
+
+
+class ListRequest(Learner):
+    courses: Many[Id] | None = Field(default=None, description="Only these courses' concepts.")
+    own_courses: bool = Field(
+        default=False, strict=True, description="Only the learner's own courses."
+    )
+    exclude: Many[Id] | None = Field(default=None, description="Concepts to leave out.")
+
+
+class PlanRequest(Learner):
+    goal: Id | None = Field(
+        default=None, description="A concept's id or name, for the whole route to it."
+    )
+    weak: Level = Field(default=WEAK, description="A met concept is reviewed below this mastery.")
+    mastered: Level = Field(
+        default=MASTERED, description="An unmet one is left out from this mastery on."
+    )
+
+
+class Recommendation(BaseModel):
+    user_id: str | None
+    rank: int
+    concept_id: str
+    name: str
+    score: float
+    reason: str
+    video_id: str | None
+    course_id: str | None
+
+
+class Mastery(BaseModel):
+    user_id: str | None
+    concept_id: str
+    name: str
+    mastery: float
+    answers: int
+
+
+class Step(BaseModel):
+    user_id: str | None
+    step: int
+    concept_id: str
+    name: str
+    action: Literal["learn", "review"]
+    reason: str
+    video_id: str | None
+
+
+class Reply(BaseModel):
+    starter: bool = Field(description="Whether the model had no history of the learner to go on.")
+    notes: list[str] = Field(description="What the command would say, such as ids it left out.")
+
+
+class ListReply(Reply):
+    items: list[Recommendation]
+
+
+class MasteryReply(Reply):
+    items: list[Mastery]
+
+
+class PlanReply(Reply):
+    items: list[Step]
+
+
+class Match(BaseModel):
+    id: str
+    name: str
+
+
+class Matches(BaseModel):
+    items: list[Match]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    model: str = Field(description="The start of the SHA-256 of the file in use.")
+    tracer: str | None
+    stale: bool = Field(description="Whether a newer file could not be loaded.")
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The field, the cause and the remedy.")

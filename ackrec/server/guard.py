@@ -1,0 +1,113 @@
+"""What every request passes first: who may ask, how much they may send, and the log line."""
+
+import hmac
+import time
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ackrec.server.logs import log_fault
+from data_pipeline.messages import log
+
+MAX_BODY_BYTES = 5_000_000
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_PUBLIC = ("/", "/health")
+_ALWAYS_SENT = [
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+_TOO_LARGE = f"The body is over the limit of {MAX_BODY_BYTES // 10**6} MB. Send only new activity."
+
+
+def problem(status: int, detail: str) -> JSONResponse:
+    # A detail may quote half of a surrogate pair, which UTF-8 cannot hold.
+    content = {"detail": detail.encode(errors="replace").decode()}
+    return JSONResponse(content, status, {"www-authenticate": "Bearer"} if status == 401 else None)
+
+
+def host_name(host: str) -> str:
+    """A Host header less its port."""
+    name, _, port = host.rpartition(":")
+    has_port = port.isdigit() and (":" not in name or name.endswith("]"))
+    return (name if has_port else host).removeprefix("[").removesuffix("]").lower()
+
+
+class Guard:
+    """ASGI middleware. `hosts` of None allows any Host header."""
+
+    def __init__(self, app: ASGIApp, token: str | None, hosts: Collection[str] | None) -> None:
+        self.app, self.token = app, token
+        self.hosts = None if hosts is None else set(map(host_name, hosts))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        started, status = time.perf_counter(), None
+
+        async def sending(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, message["headers"] = message["status"], [*message["headers"], *_ALWAYS_SENT]
+            await send(message)
+
+        try:
+            await self._serve(scope, receive, sending)
+        except Exception as error:
+            log_fault(error)
+            if status is None:
+                await problem(500, "The server failed. Its log says where.")(
+                    scope, receive, sending
+                )
+        # The route's pattern: the path and the query hold ids.
+        route = getattr(scope.get("route"), "path_format", "-")
+        now, took = datetime.now(UTC), 1000 * (time.perf_counter() - started)
+        log.info(f"{now:%Y-%m-%dT%H:%M:%SZ} {scope['method']} {route} {status} {took:.1f} ms")
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if refusal := self._refusal(scope):
+            return await refusal(scope, receive, send)
+        body, has_more = bytearray(), True
+        while has_more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body += message.get("body", b"")
+            has_more = message.get("more_body", False)
+            if len(body) > MAX_BODY_BYTES:
+                return await problem(413, _TOO_LARGE)(scope, receive, send)
+        unread = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.app(scope, replay, send)
+
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "")
+        # A page elsewhere can point its own name at this address, but cannot hide that name.
+        if self.hosts is not None and host_name(host) not in self.hosts:
+            return problem(400, "The Host header does not name this server. See --allow-host.")
+        if scope["path"] in _PUBLIC and scope["method"] in ("GET", "HEAD"):
+            return None
+        if _is_cross_origin(headers, host):
+            return problem(403, "The Origin is another site. Call from your own server instead.")
+        if self.token is not None:
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            is_right = hmac.compare_digest(given.strip().encode("latin-1"), self.token.encode())
+            if scheme.lower() != "bearer" or not is_right:
+                return problem(401, 'Send the header "Authorization: Bearer" with the token.')
+        if float(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            return problem(413, _TOO_LARGE)
+        return None
+
+
+def _is_cross_origin(headers: Headers, host: str) -> bool:
+    # The browser's own word holds even behind a proxy that rewrites the Host header.
+    if (site := headers.get("sec-fetch-site")) is not None:
+        return site not in ("same-origin", "none")
+    return "origin" in headers and headers["origin"].partition("://")[2].lower() != host.lower()

@@ -1,0 +1,83 @@
+"""Starting the server, safely by default."""
+
+import gc
+import ipaddress
+import os
+import socket
+import sys
+from collections.abc import Collection
+
+import uvicorn
+
+from ackrec.server.guard import LOOPBACK_NAMES
+from data_pipeline.messages import InputError, log
+
+TOKEN_VARIABLE = "ACKREC_TOKEN"
+
+
+def serve(
+    model: str | os.PathLike[str],
+    tracer: str | os.PathLike[str] | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    allowed_hosts: Collection[str] = (),
+) -> None:
+    """Serve these files until the process is stopped. The token comes from ACKREC_TOKEN."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    hosts = accepted_hosts(host, allowed_hosts, token)
+    with _listener(host, port) as listener:
+        from ackrec.server.app import create_app
+
+        app = create_app(model, tracer, token, hosts)
+        _favour_latency()
+        shown = f"[{host}]" if ":" in host else host
+        log.info(f"Serving http://{shown}:{listener.getsockname()[1]}/ (Ctrl+C stops it).")
+        # uvicorn's own access log would hold paths, and so learners' ids.
+        config = uvicorn.Config(
+            app, access_log=False, log_level="warning", ws="none", server_header=False
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def accepted_hosts(host: str, allowed: Collection[str], token: str | None) -> list[str] | None:
+    """The names that a Host header may give, or None for any. Refuses an unsafe start."""
+    try:
+        is_loopback = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        is_loopback = host.lower() == "localhost"
+    if token is None and (allowed or not is_loopback):
+        option = "--allow-host" if is_loopback else f"--host {host}"
+        raise InputError(
+            f"{option} lets other machines read learners' data, so it needs a token. Set "
+            f"{TOKEN_VARIABLE} to a long random text, such as `openssl rand -hex 32` prints."
+        )
+    if token is not None and not (token.isascii() and token.isprintable()):
+        raise InputError(f"{TOKEN_VARIABLE} cannot be sent in a header. Use printable ASCII only.")
+    # A load balancer calls by addresses unknown here; there the token is the guard.
+    return [*LOOPBACK_NAMES, host, *allowed] if is_loopback or allowed else None
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    """Bound before the models load, so that a port in use is found at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. "
+            "Give another --port or --host."
+        ) from error
+    # Otherwise a reply's body waits 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _favour_latency() -> None:
+    # Small batches gain nothing from more threads, and a copy of the server per core does.
+    if (torch := sys.modules.get("torch")) is not None:
+        torch.set_num_threads(1)
+    # A full collection would walk every imported module while requests wait.
+    gc.collect()
+    gc.freeze()
+    # How long the loading of a new model may keep the interpreter from a request.
+    sys.setswitchinterval(0.001)
