@@ -74,11 +74,13 @@ class Metapath2vec(Embedded):
         net.to(device)
         numbers = chosen.walks * chosen.windows * context * (1 + chosen.negatives) * chosen.dim
         size = min(network.learners // chosen.batches, _MOST_NUMBERS // numbers) + 1
-        walks = net.loader(batch_size=size, shuffle=True)
+        walks_from = net.loader().collate_fn
 
-        def loss(walked: tuple[Tensor, Tensor]) -> Tensor:
-            return net.loss(walked[0].to(device), walked[1].to(device))
+        def batches(rng: np.random.Generator) -> list[np.ndarray]:
+            return np.array_split(rng.permutation(network.learners), -(-network.learners // size))
 
-        self.fit_module(
-            net, lambda rng: walks, loss, lesson, lambda: self.keep_vectors(net("U"), net("K"))
-        )
+        def loss(learners: np.ndarray) -> Tensor:
+            real, drawn = walks_from(torch.from_numpy(learners))
+            return net.loss(real.to(device), drawn.to(device))
+
+        self.fit_module(net, batches, loss, lesson, lambda: self.keep_vectors(net("U"), net("K")))
