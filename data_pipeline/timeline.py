@@ -116,11 +116,12 @@ class Timeline:
         starts = self.offsets[histories]
         lengths = np.where(histories < 0, 0, self.offsets[histories + 1] - starts)
         rows = ranges(starts, lengths)
-        offsets = offsets_of(lengths)
-        if before is not None:
-            earlier = self.time[rows] < np.repeat(before, lengths)
-            rows, offsets = rows[earlier], offsets_of(earlier)[offsets]
-        return Timeline(offsets, self.item[rows], self.time[rows])
+        whole = Timeline(offsets_of(lengths), self.item[rows], self.time[rows])
+        return whole if before is None else whole.without(whole.time >= np.repeat(before, lengths))
+
+    def without(self, rows: np.ndarray) -> "Timeline":
+        """The same histories, less the marked rows."""
+        return Timeline(offsets_of(~rows)[self.offsets], self.item[~rows], self.time[~rows])
 
     def matrix(self, items: int, weights: np.ndarray | None = None) -> sparse.csr_array:
         """(histories, items): the sum of each item's row weights, by default its count."""

@@ -61,7 +61,7 @@ def fit(
     curve, best = _resumed(run, descent)
 
     def is_over() -> bool:
-        return len(curve.losses) >= min(epochs, curve.best_epoch + patience)
+        return len(curve.losses) >= min(epochs, curve.last_gain(settings.tolerance) + patience)
 
     with seeded(run.seed), progress_bar(run.label, epochs) as show:
         while not is_over():

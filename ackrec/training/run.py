@@ -32,6 +32,7 @@ class TrainingSettings(Settings):
 
     epochs: int = Field(100, ge=1)
     patience: int = Field(5, ge=1)  # validations without a gain before stopping
+    tolerance: float = Field(0.0, ge=0)  # a smaller gain counts as none
     validate_every: int = Field(1, ge=1)  # epochs
     learning_rate: float = Field(0.001, gt=0)
     weight_decay: float = Field(0.0, ge=0)
@@ -44,6 +45,14 @@ class Curve:
 
     losses: list[float] = field(default_factory=list)
     scores: list[float | None] = field(default_factory=list)
+
+    def last_gain(self, tolerance: float) -> int:
+        """The last epoch to beat the one that gained before it; the latest if none validated."""
+        gained, level = len(self.losses), float("-inf")
+        for epoch, score in enumerate(self.scores, 1):
+            if score is not None and score > level + tolerance:
+                gained, level = epoch, score
+        return gained
 
     @property
     def best_epoch(self) -> int:

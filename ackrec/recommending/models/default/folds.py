@@ -11,14 +11,13 @@ from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
 from ackrec.recommending.models.default.graph import Hops
 from ackrec.recommending.models.default.settings import AckrecSettings
 from data_pipeline.network import Network
-from data_pipeline.timeline import Timeline, offsets_of
 
 _FOLDS = 5
 _STEPS_PER_BLOCK = 1_024
 # The steps kept for training: enough for the attention, and more for a larger catalogue.
 _LEAST_STEPS, _STEPS_PER_CONCEPT = 24_000, 6
-# The share of courses that a fold of new courses hides, and of the training that goes to it.
-_NEW_COURSES, _NEW_COURSE_SHARE = 0.3, 0.05
+# Each fold's crowd has never watched one course in this many, so the model learns new courses.
+_ONE_HIDDEN_IN = 8
 
 
 @dataclass(frozen=True)
@@ -43,27 +42,18 @@ def folds_of(
     used = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, _FOLDS))
     fold_of = rng.permutation(network.learners) % _FOLDS
 
-    def fold(chosen: np.ndarray, others: Timeline, size: float, share: float) -> Fold:
-        kept, kept_weights = _thinned(weights[chosen], int(size), rng)
-        crowd = crowd_of(network, others)
-        return _fold(network, hops, settings, horizon, crowd, chosen[kept], kept_weights * share)
+    hidden_in = np.full(network.courses, -1)
+    taught = np.flatnonzero(network.syllabi.lengths)
+    hidden_in[taught] = rng.permutation(len(taught)) % _ONE_HIDDEN_IN
 
     for number in range(used):
         chosen = np.flatnonzero(fold_of[steps.learner] == number)
         if len(chosen):
+            kept, kept_weights = _thinned(weights[chosen], budget // used, rng)
             others = activity.select(np.flatnonzero(fold_of != number))
-            yield fold(chosen, others, budget / used, 1.0)
-
-    # Learners in courses that nobody else has watched, so that the model knows the case.
-    is_hidden = network.item_courses @ (rng.random(network.courses) < _NEW_COURSES) > 0
-    is_theirs = steps.new @ (network.carries.T @ is_hidden) > 0
-    chosen = np.flatnonzero(is_theirs & (fold_of[steps.learner] == 0))
-    if len(chosen):
-        others = activity.select(np.flatnonzero(fold_of != 0))
-        shown = ~is_hidden[others.item]
-        others = Timeline(offsets_of(shown)[others.offsets], others.item[shown], others.time[shown])
-        share = _NEW_COURSE_SHARE * weights[fold_of[steps.learner] < used].sum()
-        yield fold(chosen, others, budget * _NEW_COURSE_SHARE, share / weights[chosen].sum())
+            is_hidden = network.item_courses @ (hidden_in == number) > 0
+            crowd = crowd_of(network, others.without(is_hidden[others.item]))
+            yield _fold(network, hops, settings, horizon, crowd, chosen[kept], kept_weights)
 
 
 def _weights(network: Network, settings: AckrecSettings, horizon: int | None) -> np.ndarray:

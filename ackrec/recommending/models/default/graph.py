@@ -127,7 +127,8 @@ def propagated(
         total = torch.zeros_like(nodes)
         for _ in range(layers):
             total += (nodes := propagate(nodes))
-        spread.append(_standardised(total[-len(own) :].numpy()))
+        is_linked = metapaths.degrees(factors)[-len(own) :, None] > 0
+        spread.append(_standardised(total[-len(own) :].numpy()) * is_linked)
     return np.stack(spread)
 
 

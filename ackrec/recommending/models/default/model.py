@@ -105,6 +105,8 @@ class Ackrec(NeuralModel):
             [torch.from_numpy(array).to(device) for array in self._side(fold.crowd).values()]
             for fold in folds
         ]
+        # Or the GCN would learn that whatever resembles a new course is never chosen.
+        watched = torch.from_numpy(crowd.priors[:, :1]).to(device)
         net, epochs = self._new_net(), None
         if lesson.trial is not None and lesson.epochs:
             net.load_state_dict(_weights_in(lesson.trial.learned))
@@ -114,7 +116,7 @@ class Ackrec(NeuralModel):
             fold, rows = folds[batch[0]], batch[1]
             evidence = [array[rows] for array in fold.evidence[:4]]
             queries = self._queries(evidence, fold.bags[rows], torch.float32)
-            scores = net(queries, net.concepts(*sides[batch[0]])).scores
+            scores = net(queries, net.concepts(*sides[batch[0]], watched)).scores
             return _softmax_loss(scores, fold.positives[rows], fold.met[rows])
 
         def keep() -> None:

@@ -17,6 +17,7 @@ from ackrec.recommending.models.layers import Factorisation, Fusion
 
 Bag = Sequence[Tensor]  # nodes, offsets, weights
 _SPREAD = 0.05
+_LIKENESS = 0.1
 _GATE_SCALE = 4.0
 # Before any training the model is the syllabus rule, with the other paths to break ties.
 _FIRST_GATES = {"syllabus": 12.0, "next": 2.0}
@@ -108,15 +109,18 @@ class AckrecNet(nn.Module):
                 layer.weight.zero_()
                 layer.bias.zero_()
             self.prior_weights.bias[1] = 0.5
+            # At first a concept suits a learner if it resembles what they met.
+            self.traits.weight.diagonal().fill_(_LIKENESS)
 
     def by_id(self) -> list[nn.Parameter]:
         """The parameters that belong to one node each, and so can memorise."""
         head = self.head
         return [self.item_factors, *self.hop_nodes, head.concept_factors, head.concept_traits]
 
-    def concepts(self, propagated: Tensor, priors: Tensor) -> Concepts:
+    def concepts(self, propagated: Tensor, priors: Tensor, shown: Tensor | float = 1) -> Concepts:
+        """`shown` is (concepts, 1), zero for concepts whose embedding is to be left out."""
         embeddings, attention = self.encoder(propagated)
-        embeddings = embeddings * ("network" not in self.settings.without)
+        embeddings = embeddings * (shown * ("network" not in self.settings.without))
         # An unwatched concept's own factors have learned only that nobody chose it.
         own = priors[:, :1] * ("profile" not in self.settings.without)
         vectors = torch.cat([self.head.concepts(embeddings, own), priors], dim=1)

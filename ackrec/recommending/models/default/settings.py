@@ -31,6 +31,7 @@ class AckrecSettings(GraphSettings):
     batch_size: int = Field(256, ge=1)
     epochs: int = Field(20, ge=1)
     patience: int = Field(3, ge=1)
+    tolerance: float = Field(0.001, ge=0)
     learning_rate: float = Field(0.01, gt=0)
     weight_decay: float = Field(0.01, ge=0)
     averaging: float = Field(0.98, ge=0, lt=1)

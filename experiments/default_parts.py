@@ -1,0 +1,106 @@
+"""What each part of the default model contributes, on the `last` split.
+
+python -m experiments.default_parts DATA [--study parts|unwatched|few-learners] [--validation]
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+
+import ackrec
+from ackrec.metrics.ranks import METRICS, metric_values
+from ackrec.recommending.fitting import Task, fit_model
+from ackrec.recommending.models import model_class, model_settings
+from ackrec.recommending.models.default.settings import PARTS
+from ackrec.recommending.scoring import Exam, Scorer
+from ackrec.training.run import Run
+from data_pipeline.splits import split_network
+
+FEW_LEARNERS = 55
+HIDDEN_SHARE = 0.25
+
+
+def ranks(model, without, network, exam, seed):
+    settings = model_settings([model], {"without": without} if without else {})[model]
+    return exam.ranks(Scorer(fit_model(model_class(model), settings, Task(network), Run(seed))))
+
+
+def figures(ranked):
+    sampled, full = (metric_values(ranked, kind).mean(axis=0) for kind in ("sampled", "full"))
+    hits, gains = METRICS.index("HR@10"), METRICS.index("NDCG@10")
+    return {
+        "positives": len(ranked),
+        "sampled HR@10": sampled[hits],
+        "sampled NDCG@10": sampled[gains],
+        "full NDCG@10": full[gains],
+    }
+
+
+def is_switch(exam, ranked):
+    """Whether no course of the learner's last video has a video on the positive."""
+    network, activity = exam.network, exam.queries.histories().activity
+    courses = network.item_courses[activity.item[activity.offsets[1:] - 1]]
+    taught = courses @ network.relation("C", "V") @ network.relation("V", "K")
+    return taught[ranked["query"].to_numpy(), ranked["concept"].to_numpy()] == 0
+
+
+def keeping(network, views):
+    return ackrec.Network(network.dataset.keep({"views": views}))
+
+
+def parts(exam, seed, chosen):
+    for without in ["", *(chosen or PARTS)]:
+        ranked = ranks("ackrec", without, exam.network, exam, seed)
+        yield f"without {without or 'nothing'}", "all", ranked
+        if exam.network.dataset.has("course_videos"):
+            yield f"without {without or 'nothing'}", "switches", ranked[is_switch(exam, ranked)]
+
+
+def unwatched(exam, seed, chosen):
+    """Train with some courses' views removed; score the concepts that this leaves unwatched."""
+    network = exam.network
+    courses = np.flatnonzero(network.syllabi.lengths)
+    drawn = np.random.default_rng(seed).permutation(courses)[: round(len(courses) * HIDDEN_SHARE)]
+    is_hidden = network.relation("C", "V")[drawn].sum(axis=0) > 0
+    rest = keeping(network, ~is_hidden[network.dataset.indices("views", "video_id")])
+    entrants = [("ackrec", without) for without in ["", *(chosen or ["network"])]]
+    for model, without in [*entrants, ("syllabus", ""), ("markov", "")]:
+        ranked = ranks(model, without, rest, exam, seed)
+        new = ranked[rest.popularity[ranked["concept"]] == 0]
+        yield f"{model} without {without}" if without else model, "unwatched", new
+
+
+def few_learners(exam, seed, chosen):
+    """Train on a few learners; score all the others, from their histories."""
+    few = np.random.default_rng(seed).choice(exam.queries.learner, FEW_LEARNERS, replace=False)
+    small = keeping(exam.network, np.isin(exam.network.dataset.indices("views", "user_id"), few))
+    for model in ("ackrec", "syllabus"):
+        ranked = ranks(model, "", small, exam, seed)
+        yield model, "other learners", ranked[~ranked["learner"].isin(few)]
+
+
+def main():
+    studies = {"parts": parts, "unwatched": unwatched, "few-learners": few_learners}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--study", choices=studies, default="parts")
+    parser.add_argument("--without", action="append", help="parts to remove; by default each")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--validation", action="store_true", help="leave the test steps unread")
+    given = parser.parse_args()
+
+    split = split_network(ackrec.build_network(given.data))
+    exam = Task(split.train).validation if given.validation else Exam(split.train, split.queries, 0)
+    rows = [
+        {"model": model, "subset": subset} | figures(ranked)
+        for seed in range(given.seeds)
+        for model, subset, ranked in studies[given.study](exam, seed, given.without)
+        if len(ranked)
+    ]
+    means = pd.DataFrame(rows).groupby(["model", "subset"], sort=False).mean()
+    print(means.round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
