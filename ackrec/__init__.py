@@ -18,7 +18,7 @@ _HOMES = {
     "to_networkx": "ackrec.recommending.graphs",
     "to_pyg": "ackrec.recommending.graphs",
     "Recommender": "ackrec.recommending.recommender",
-    "train": "ackrec.recommending.recommender",
+    "train": "ackrec.recommending.training",
     "evaluate": "ackrec.studies.evaluation",
     "split": "ackrec.studies.outside",
     "ablate": "ackrec.studies.ablation",

@@ -24,15 +24,13 @@ def train(
     device: options.Device = "auto",
     activity: options.Activity = None,
     dates: options.Dates = None,
+    resume: options.Resume = False,
 ) -> None:
     """Train a recommender on all of DATA."""
-    from ackrec.recommending import recommender
-    from ackrec.storage import check_model_file
+    from ackrec.recommending import training
 
-    check_model_file(out)
     started, settings = time.perf_counter(), options.given_settings(config, overrides)
-    trained = recommender.train(data, model, settings, seed, device, activity, dates)
-    trained.save(out)
+    trained = training.train(data, model, settings, seed, device, activity, dates, out, resume)
     log.info(
         f"Trained {model} on {trained.network.learners:,} learners and "
         f"{trained.network.concepts:,} concepts in {time.perf_counter() - started:.0f} s. "
@@ -62,6 +60,9 @@ def recommend(
     device: options.Device = "auto",
     activity: options.Activity = None,
     dates: options.Dates = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Only share I of N of the learners.")
+    ] = None,
 ) -> None:
     """List the concepts to study next, with a reason and a video for each.
 
@@ -75,7 +76,7 @@ def recommend(
     if out is not None:
         check_result_file(out, [model])
     lists = Recommender.load(model, device).recommend(
-        users, history, top, courses, own_courses, exclude, activity, dates
+        users, history, top, courses, own_courses, exclude, activity, dates, shard
     )
     deliver(lists, out)
 

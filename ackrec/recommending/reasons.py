@@ -4,11 +4,13 @@ import numpy as np
 
 from ackrec.recommending.models.base import Explanation
 from data_pipeline.network import Network
+from data_pipeline.timeline import offsets_of
 
 # For each path: the wording where its source is known, then the wording where it is not.
 WORDING: dict[str, tuple[str, ...]] = {
     "syllabus": ("Next in {course} after {item}", "Next in the syllabus"),
-    "furthest": ("Next in {course} after {item}, the furthest you have reached",),
+    "ahead": ("Further on in {course}, after {item}",),  # the syllabus, beyond its next video
+    "furthest": ("Comes after {item}, the furthest you have reached in {course}",),
     "resume": ("Carries on {course}, where you stopped at {item}",),
     "skipped": ("Skipped in {course} before {item}",),
     "course": ("Part of {course}, which you are taking",),
@@ -41,19 +43,30 @@ class Reasons:
         names = network.dataset.names
         self._items = np.concatenate([names("video"), names("concept")])
         self._courses = names("course")
+        syllabi = network.syllabi
+        teaches = np.diff(network.carries.indptr)[syllabi.item] > 0
+        taught, following = syllabi.without(~teaches), offsets_of(teaches)[1:]
+        # Each slot with the next video of its course that teaches something.
+        has_next = following < taught.offsets[1:][syllabi.owner]
+        pairs = syllabi.owner[has_next], syllabi.item[has_next], taught.item[following[has_next]]
+        self._adjacent = set(zip(*(part.tolist() for part in pairs), strict=True))
 
-    def words(self, explanation: Explanation, offered: np.ndarray) -> list[str]:
-        """One reason per cell. `offered` is the course to name where a path names none."""
+    def words(self, explanation: Explanation, video: np.ndarray, offered: np.ndarray) -> list[str]:
+        """One reason per cell, for a `video`. `offered` is its course, named if a path has none."""
         lead = explanation.contributions.argmax(axis=1)
         item = np.full(len(lead), -1) if explanation.item is None else explanation.item
         course = offered
         if explanation.course is not None:
             course = np.where(explanation.course < 0, offered, explanation.course)
-        cells = list(zip(lead.tolist(), item.tolist(), course.tolist(), strict=True))
+        cells = list(
+            zip(lead.tolist(), item.tolist(), course.tolist(), video.tolist(), strict=True)
+        )
         worded = {cell: self._word(explanation.paths[cell[0]], *cell[1:]) for cell in set(cells)}
         return [worded[cell] for cell in cells]
 
-    def _word(self, path: str, item: int, course: int) -> str:
+    def _word(self, path: str, item: int, course: int, video: int) -> str:
+        if path == "syllabus" and min(item, course) >= 0:
+            path = path if (course, item, video) in self._adjacent else "ahead"
         known = {"item": self._items[item]} if item >= 0 else {}
         known |= {"course": self._courses[course]} if course >= 0 else {}
         for wording in WORDING[path]:

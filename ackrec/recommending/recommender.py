@@ -12,38 +12,22 @@ import pandas as pd
 from ackrec import storage
 from ackrec.recommending import exports
 from ackrec.recommending.filters import Filter
-from ackrec.recommending.fitting import Task, fit_model
 from ackrec.recommending.lists import Lister, Rows, gathered
-from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
+from ackrec.recommending.models import model_class
 from ackrec.recommending.models.starter import Starter
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.roster import Ids, Roster, roster_of
 from ackrec.recommending.scoring import Scorer, block_size
-from ackrec.settings import GivenSettings, checked_settings
+from ackrec.settings import checked_settings
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run
 from data_pipeline.dataset import Data, load
 from data_pipeline.messages import InputError, log
-from data_pipeline.network import Activity, Network, build_network, only_activity
+from data_pipeline.network import Activity, Network, only_activity
 from data_pipeline.schema import DateOrder
 
 _KIND = "recommender"
 _NOT_STORED = ("answers", "folds", "questions", "question_concepts")
-
-
-def train(
-    data: Data,
-    model: str = DEFAULT_MODEL,
-    settings: GivenSettings = None,
-    seed: int = 0,
-    device: str = "auto",
-    activity: Activity | None = None,
-    dates: DateOrder | None = None,
-) -> "Recommender":
-    """Train a model on all of `data`: a folder, or DataFrames keyed by table name."""
-    chosen, run = model_settings([model], settings)[model], Run(seed, device, model)
-    task = Task(build_network(data, activity, dates))
-    return Recommender(model, Scorer(fit_model(model_class(model), chosen, task, run)))
 
 
 class Recommender:
@@ -99,15 +83,18 @@ class Recommender:
         exclude: Ids | None = None,
         activity: Activity | None = None,
         dates: DateOrder | None = None,
+        shard: str | None = None,
     ) -> pd.DataFrame:
         """user_id, rank, concept_id, name, score, reason, video_id and course_id.
 
         For the named `users`; else for those in `history`, whose rows add to what the model
         holds; else for everyone. `courses` and `own_courses` keep only concepts of those courses,
-        and `exclude` names concepts to leave out.
+        and `exclude` names concepts to leave out. A `shard` such as "2/8" keeps that share of
+        the learners.
         """
         only = Filter.of(self.network, courses, own_courses, exclude)
-        return self.lists(self.roster(users, history, activity, dates), top, only)
+        roster = self.roster(users, history, activity, dates)
+        return self.lists(roster if shard is None else roster.shard(shard), top, only)
 
     def explain(
         self, users: Ids | None = None, history: Data | None = None, top: int = 10, **filters: Any

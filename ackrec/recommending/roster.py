@@ -1,5 +1,6 @@
 """Whom a call is about: ids and new activity in, histories out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from data_pipeline.dataset import Dataset
 from data_pipeline.histories import Histories
-from data_pipeline.messages import counted, first_few, log
+from data_pipeline.messages import InputError, counted, first_few, log
 from data_pipeline.network import Network, activity_of, events_of
 from data_pipeline.schema import Clock, Kind
 from data_pipeline.timeline import Events, Timeline, new_rows
@@ -22,6 +23,15 @@ class Roster:
 
     ids: pd.Index
     histories: Histories
+
+    def shard(self, text: str) -> "Roster":
+        """Share I of N, written `I/N`. Shares may be counted from 0 or from 1."""
+        match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", text.strip())
+        if match is None or int(match[1]) > int(match[2]):
+            raise InputError(f'"{text}" is not a shard. Write it like 2/8, from 1/8 to 8/8.')
+        count = int(match[2])
+        kept = np.arange((int(match[1]) - 1) % count, len(self.ids), count)
+        return Roster(self.ids[kept], self.histories.select(kept))
 
 
 def id_index(ids: Ids) -> pd.Index:

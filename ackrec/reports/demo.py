@@ -6,19 +6,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from ackrec.recommending.recommender import train
+from ackrec.recommending.training import train
 from ackrec.reports.comparison import write_files
 from ackrec.reports.evaluation import evaluation_page
 from ackrec.studies.attempts import example_queries
 from ackrec.studies.evaluation import Evaluation, evaluate
 from ackrec.studies.protocol import without_repeats
+from ackrec.tracing.tracer import train_tracer
 from data_pipeline import synthetic
 from data_pipeline.dataset import load
 from data_pipeline.messages import log
 from data_pipeline.output import whole_folder
 from data_pipeline.writing import write_result, write_tables
 
-MODEL_FILE = "model.ackrec"
+MODEL_FILE, TRACER_FILE = "model.ackrec", "tracer.ackrec"
+# Enough to show mastery and plans, in a few seconds.
+_TRACER_SETTINGS = {"epochs": 3}
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
         log.info("Training on all the data.")
         recommender = train(dataset, seed=seed, device=device)
         recommender.save(draft / MODEL_FILE)
+        log.info("Learning from the quiz answers.")
+        tracer = train_tracer(dataset, settings=_TRACER_SETTINGS, seed=seed, device=device)
+        tracer.save(draft / TRACER_FILE)
         lists = recommender.recommend()
         write_result(lists, draft / "recommendations.csv")
         write_files(evaluation_page(evaluation), evaluation, draft)
