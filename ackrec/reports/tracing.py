@@ -118,9 +118,9 @@ def _mastery(page: Page, example: pd.DataFrame) -> None:
     names = example.drop_duplicates("concept_id").set_index("concept_id")["name"][shown.index]
     page.section(
         "One learner's mastery over time",
-        "Mastery is the chance of answering a typical question on the concept. These are the "
-        f"{len(shown)} that moved most, of the {counted(len(grid), 'concept')} that this test "
-        "learner practised, in the order first met.",
+        "Mastery is the chance of answering a typical question on the concept. This test learner "
+        f"practised {counted(len(grid), 'concept')}, shown in the order first met.",
+        f"Only the {len(shown)} that moved most are drawn." if len(shown) < len(grid) else "",
     )
     caption = f"Learner {example['user_id'].iloc[0]}, as {example['model'].iloc[0]} sees them"
     with page.figure(caption, height=1.2 + 0.22 * len(shown), wide=True) as axes:
@@ -129,7 +129,7 @@ def _mastery(page: Page, example: pd.DataFrame) -> None:
         cells = axes.pcolormesh(
             edges, np.arange(len(shown) + 1), shown, vmin=0, vmax=1, cmap="RdYlBu", rasterized=True
         )
-        axes.set_yticks(np.arange(len(shown)) + 0.5, [figures.shorten(name) for name in names])
+        axes.set_yticks(np.arange(len(shown)) + 0.5, [figures.shorten(name, 40) for name in names])
         axes.set(xlabel="Answers so far", ylim=(len(shown), 0))
         axes.grid(False)
         axes.figure.colorbar(cells, label="Mastery", pad=0.02)

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from ackrec.tracing.bloom import LEVELS, question_levels
-from ackrec.tracing.difficulty import Attempts, Rasch, expected_difficulty, fit_rasch
+from ackrec.tracing.difficulty import Attempts, expected_difficulty, fit_rasch
 from ackrec.tracing.histories import Histories
 from ackrec.tracing.models.base import EmbeddingSettings
+from ackrec.tracing.partners import Partners
 from ackrec.tracing.questions import Catalogue, Questions, shares, stacked
 from ackrec.tracing.wording import Wording
 from data_pipeline.dataset import Dataset
@@ -23,6 +24,7 @@ _TEXT_SCALE = 0.03
 _PERCENTILES = np.linspace(2, 98, 49)
 # A typical question is the mean of at most this many of its concept's most answered questions.
 _MOST_EXAMPLES = 64
+FOLDS = 8  # of training learners, for estimates that leave one out
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,9 @@ class Bank:
         elif self.embedding == "graph":
             of_concepts = self.questions.vectors[stored:]
             vectors = described.concepts[:, : len(of_concepts)] @ of_concepts
-        own = sparse.csr_array((count, stored), dtype=np.float32)
+        none = sparse.csr_array((count, stored), dtype=np.float32)
         doubt = np.full(count, self.spread)
-        bare = Questions(described.concepts, own, expected, expected, doubt, vectors)
+        bare = Questions(described.concepts, none, none, expected, expected, doubt, vectors)
         return self.rated(bare, expected, doubt)
 
     def including(self, dataset: Dataset, stored: Dataset) -> tuple[Questions, np.ndarray]:
@@ -138,8 +140,14 @@ def read_catalogue(
 
 
 def fit_bank(
-    wording: Wording, described: Described, training: Histories, embedding: str, seed: int
-) -> tuple[Bank, Rasch, Attempts]:
+    wording: Wording,
+    described: Described,
+    training: Histories,
+    fold: np.ndarray,
+    embedding: str,
+    seed: int,
+) -> tuple[Bank, list[Questions]]:
+    """The bank, and its stored questions as they are without each fold of learners, then as new."""
     count = described.concepts.shape[0]
     attempts = Attempts.first(training, count)
     rasch = fit_rasch(attempts, len(training.lengths), described.traits, seed)
@@ -158,10 +166,17 @@ def fit_bank(
             described.concepts[answered], rasch.difficulty[answered], attributes[answered], seed
         )
         vectors[~answered] = described.concepts[~answered] @ (examples @ vectors)
+    partners = Partners(attempts, rasch, fold)
     own = shares(sparse.csr_array(sparse.diags_array(answered.astype(float))))
     own.eliminate_zeros()
     real = Questions(
-        described.concepts, own, rasch.difficulty, rasch.expected, rasch.doubt, vectors
+        described.concepts,
+        own,
+        partners.weights(),
+        rasch.difficulty,
+        rasch.expected,
+        rasch.doubt,
+        vectors,
     )
     percentiles = np.percentile(rasch.difficulty[answered], _PERCENTILES)
     bank = Bank(
@@ -172,7 +187,11 @@ def fit_bank(
         sparse.eye_array(examples.shape[0], format="csr", dtype=np.float32),
         *(examples @ getattr(real, field.name) for field in fields(Questions)[1:]),
     )
-    return replace(bank, questions=stacked([real, typical])), rasch, attempts
+    bank, views = replace(bank, questions=stacked([real, typical])), []
+    for without in range(FOLDS):
+        rated = bank.rated(real, *rasch.refitted(attempts.take(fold[attempts.learner] != without)))
+        views.append(replace(rated, partners=partners.weights(without)))
+    return bank, [*views, bank.unanswered(described, rasch.expected)]
 
 
 def _examples(concepts: sparse.csr_array, answers: np.ndarray) -> sparse.csr_array:

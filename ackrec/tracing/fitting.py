@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from ackrec.metrics.answers import log_losses
-from ackrec.tracing.bank import Bank, Described, fit_bank, read_catalogue
+from ackrec.tracing.bank import FOLDS, Bank, Described, fit_bank, read_catalogue
 from ackrec.tracing.calibration import UNCHANGED, Scaling, fit_scaling
 from ackrec.tracing.histories import Histories, Probes, blocks
 from ackrec.tracing.models.base import EmbeddingSettings, Lessons, TracerSettings, TracingModel
@@ -20,7 +20,6 @@ _MOST_VALIDATION_ANSWERS = 100_000
 _FEWEST_LEARNERS_TO_VALIDATE = 5
 _EPOCHS_WITHOUT_VALIDATION = 5
 _SMALLEST_SHARE_WORTH_A_REFIT = 0.03
-_DIFFICULTY_FOLDS = 8
 _UNDATED_SHARE = 0.05  # of learners, so that a dated model can also read undated histories
 _NO_EMBEDDING = EmbeddingSettings.model_validate({})
 BLOCK_ROWS = 200_000
@@ -106,15 +105,10 @@ class _Course:
         seed: int,
     ) -> None:
         self.histories, self.settings, self.most_answers = histories, settings, most_answers
-        bank, rasch, attempts = fit_bank(wording, described, histories, settings.embedding, seed)
-        self.count, rng = len(bank.answers), np.random.default_rng(seed)
-        self.fold = rng.permutation(len(histories.lengths)) % _DIFFICULTY_FOLDS
-        real = bank.questions.take(np.arange(self.count))
-        views = [
-            bank.rated(real, *rasch.refitted(attempts.take(self.fold[attempts.learner] != fold)))
-            for fold in range(_DIFFICULTY_FOLDS)
-        ]
-        views.append(bank.unanswered(described, rasch.expected))
+        rng = np.random.default_rng(seed)
+        self.fold = rng.permutation(len(histories.lengths)) % FOLDS
+        bank, views = fit_bank(wording, described, histories, self.fold, settings.embedding, seed)
+        self.count = len(bank.answers)
         if settings.shuffle_embeddings:
             other = rng.permutation(self.count)
             views = [replace(view, vectors=view.vectors[other]) for view in views]
@@ -127,8 +121,8 @@ class _Course:
         learners = _draw(self.histories.lengths, self.most_answers, rng)
         drawn = self.histories.of(learners)
         fold = self.fold[learners][drawn.learner]
-        hidden = rng.random((_DIFFICULTY_FOLDS, self.count)) < self.settings.hidden_share
-        view = np.where(hidden[fold, drawn.question], _DIFFICULTY_FOLDS, fold)
+        hidden = rng.random((FOLDS, self.count)) < self.settings.hidden_share
+        view = np.where(hidden[fold, drawn.question], FOLDS, fold)
         drawn = drawn.undated(rng.random(len(learners)) < _UNDATED_SHARE)
         return self.views, replace(drawn, question=view * self.count + drawn.question)
 

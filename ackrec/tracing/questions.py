@@ -17,6 +17,7 @@ class Questions:
     concepts: sparse.csr_array
     # (rows, trained questions): whose learned parameters it uses; empty if nobody answered it.
     own: sparse.csr_array
+    partners: sparse.csr_array  # (rows, trained questions): whose answers say much about its own
     difficulty: np.ndarray  # Rasch, in logits
     expected: np.ndarray  # the difficulty that its concepts and text alone suggest
     doubt: np.ndarray  # the standard deviation of `difficulty`
@@ -53,7 +54,7 @@ class Questions:
             return found
 
         dense = (arrays[name] for name in ("difficulty", "expected", "doubt", "vectors"))
-        return cls(matrix("concepts"), matrix("own"), *dense)
+        return cls(matrix("concepts"), matrix("own"), matrix("partners"), *dense)
 
 
 def stacked(parts: Sequence[Questions]) -> Questions:
@@ -66,8 +67,17 @@ def stacked(parts: Sequence[Questions]) -> Questions:
     return Questions(
         sparse.vstack(concepts, format="csr"),
         sparse.vstack([part.own for part in parts], format="csr"),
-        *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Questions)[2:]),
+        sparse.vstack([part.partners for part in parts], format="csr"),
+        *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Questions)[3:]),
     )
+
+
+def parts_of(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A matrix as compiled loops take it, always in the same types so that they compile once."""
+    indptr, indices = (
+        part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices)
+    )
+    return indptr, indices, matrix.data
 
 
 def shares(weights: sparse.csr_array) -> sparse.csr_array:

@@ -24,6 +24,7 @@ class AckrecKTSettings(NeuralSettings):
     new_question_trust: float = Field(0.35, ge=0, le=1)
     hidden_share: float = Field(0.1, ge=0, lt=1)
     dropout: float = Field(0.25, ge=0, lt=1)
+    averaging: float = Field(0.99, ge=0, lt=1)
     weight_decay: float = Field(0.05, ge=0)
 
 

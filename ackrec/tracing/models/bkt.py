@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from ackrec.tracing.histories import Histories, Probes
 from ackrec.tracing.models.base import Lessons, TracerSettings, TracingModel
-from ackrec.tracing.questions import Catalogue, Questions
+from ackrec.tracing.questions import Catalogue, Questions, parts_of
 from ackrec.training.run import Curve, Run
 from data_pipeline.messages import log
 
@@ -62,7 +62,7 @@ class BKT(TracingModel):
         rows = np.minimum(np.arange(links.shape[1]), len(self.parameters) - 1)
         chances = _filtered(
             self.parameters[rows],
-            (links.indptr.astype(np.int64), links.indices.astype(np.int64), links.data),
+            parts_of(links),
             (histories.starts, histories.question.astype(np.int64), histories.correct),
             (probes.learner, probes.seen, probes.question.astype(np.int64)),
         )

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from ackrec.tracing.histories import Histories, Probes
-from ackrec.tracing.questions import Questions
+from ackrec.tracing.questions import Questions, parts_of
 
 # A tally's cells.
 OWNER, RIGHT, WRONG, SKILL, VARIANCE, FAST, SLOW, STREAK, LAST_ROW, LAST_TIME = range(10)
@@ -21,7 +21,7 @@ _DRIFT = (0.003, 0.03, 0.1)
 _SHORTEST_GAP = 600.0
 
 _PER_TALLY = 11
-_LEADING = 8
+_LEADING = 10
 FEATURES = _LEADING + 3 * _PER_TALLY
 LOGIT = 0  # the column that holds the filters' own prediction
 ATTEMPTED = _LEADING + 2 * _PER_TALLY  # 1 if the learner has answered this question before
@@ -29,13 +29,14 @@ ATTEMPTED = _LEADING + 2 * _PER_TALLY  # 1 if the learner has answered this ques
 
 def gather(questions: Questions, histories: Histories, probes: Probes) -> np.ndarray:
     """(probes, FEATURES), in time linear in the answers and probes."""
-    links = questions.concepts
     return _gather(
-        (links.indptr.astype(np.int64), links.indices.astype(np.int64), links.data),
+        parts_of(questions.concepts),
+        parts_of(questions.own),
+        parts_of(questions.partners),
         (questions.difficulty, questions.expected, questions.doubt),
         (histories.starts, histories.question.astype(np.int64), histories.correct, histories.time),
         (probes.learner, probes.seen, probes.question.astype(np.int64), probes.time),
-        links.shape[1],
+        questions.concepts.shape[1],
     )
 
 
@@ -84,11 +85,21 @@ def _moderated(logit: float, variance: float) -> float:
 
 
 @njit(cache=True)
-def _gather(links: tuple, rasch: tuple, answers: tuple, probes: tuple, concepts: int) -> np.ndarray:
+def _gather(
+    links: tuple,
+    own: tuple,
+    partners: tuple,
+    rasch: tuple,
+    answers: tuple,
+    probes: tuple,
+    concepts: int,
+) -> np.ndarray:
     (difficulty, expected, doubt), (starts, question, correct, time) = rasch, answers
     learner, seen, asked, now = probes
     tallies = np.zeros((1 + concepts + len(difficulty), _CELLS))
     found = np.empty((concepts + 2, 3))
+    # By trained question: the learner who answered it last, plus one, and how unexpectedly.
+    answerer, innovation = np.zeros(len(difficulty), np.int64), np.zeros(len(difficulty))
     evidence, row = np.zeros((len(learner), FEATURES), np.float32), 0
     for probe, u in enumerate(learner):
         row = max(row, starts[u])
@@ -99,6 +110,8 @@ def _gather(links: tuple, rasch: tuple, answers: tuple, probes: tuple, concepts:
             variance += doubt[q] ** 2
             chance = 1 / (1 + np.exp(-_moderated(skill - difficulty[q], variance)))
             surprise = right - 1 / (1 + np.exp(_moderated(difficulty[q], 1.0)))
+            for trained in own[1][own[0][q] : own[0][q + 1]]:
+                answerer[trained], innovation[trained] = u + 1, right - chance
             curvature = chance * (1 - chance)
             damping = 1 / (1 + curvature * variance)
             for member in range(count):
@@ -125,6 +138,12 @@ def _gather(links: tuple, rasch: tuple, answers: tuple, probes: tuple, concepts:
         if row > starts[u] + 1 and out[5]:
             out[6] = np.log1p(time[row - 1] - time[row - 2]) / 4
         out[7] = row > starts[u] and question[row - 1] == q
+        pull = weight = 0.0
+        for link in range(partners[0][q], partners[0][q + 1]):
+            if answerer[partners[1][link]] == u + 1:
+                pull += partners[2][link] * innovation[partners[1][link]]
+                weight += partners[2][link]
+        out[8], out[9] = 6 * pull / (1 + weight), np.log1p(weight)
         for member in range(count):
             at, weight, level = int(found[member, 0]), found[member, 1], int(found[member, 2])
             right, wrong, streak = tallies[at, RIGHT], tallies[at, WRONG], tallies[at, STREAK]

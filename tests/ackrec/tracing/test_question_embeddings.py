@@ -6,6 +6,7 @@ from scipy import sparse
 from ackrec.tracing import pebg
 from ackrec.tracing.difficulty import Attempts, fit_rasch
 from ackrec.tracing.histories import Histories
+from ackrec.tracing.partners import Partners
 from ackrec.tracing.wording import sentence_model
 from data_pipeline.messages import InputError
 from data_pipeline.timeline import Events
@@ -83,6 +84,20 @@ def test_rasch_recovers_difficulty_and_predicts_that_of_an_unanswered_question()
     assert np.abs(rasch.difficulty - difficulty)[:60].mean() < 0.15
     assert rasch.difficulty[60] == pytest.approx(trait[60], abs=0.25)
     assert rasch.doubt[60] > 2 * rasch.doubt[:60].mean()
+
+
+def test_partners_are_the_questions_that_go_together_and_a_fold_can_be_left_out():
+    rng = np.random.default_rng(0)
+    correct = rng.random((400, 30)) < 0.5
+    fold = np.arange(400) % 2
+    correct[fold == 0, 9] = correct[fold == 0, 4]
+    learner, question = np.divmod(np.arange(400 * 30), 30)
+    events = Events(learner, 2 * question + correct.ravel(), question, "order")
+    attempts = Attempts.first(Histories.in_order(events, 400)[0], 30)
+    partners = Partners(attempts, fit_rasch(attempts, 400, sparse.csr_array((30, 1)), 0), fold)
+    weights = partners.weights().toarray()
+    assert weights[9, 4] == weights[4, 9] > 0.4 * weights.sum()
+    assert partners.weights(without_fold=0)[9, 4] == 0
 
 
 def test_a_sentence_model_knows_words_that_training_never_saw(small, quizzes):
