@@ -12,6 +12,7 @@ import ackrec
 from ackrec.metrics.ranks import METRICS, metric_values
 from ackrec.recommending.fitting import Task, fit_model
 from ackrec.recommending.models import model_class, model_settings
+from ackrec.recommending.models.default.paths import ROUTES
 from ackrec.recommending.models.default.settings import PARTS
 from ackrec.recommending.scoring import Exam, Scorer
 from ackrec.training.run import Run
@@ -21,8 +22,8 @@ FEW_LEARNERS = 55
 HIDDEN_SHARE = 0.25
 
 
-def ranks(model, without, network, exam, seed):
-    settings = model_settings([model], {"without": without} if without else {})[model]
+def ranks(model, given, network, exam, seed):
+    settings = model_settings([model], given)[model]
     return exam.ranks(Scorer(fit_model(model_class(model), settings, Task(network), Run(seed))))
 
 
@@ -50,8 +51,8 @@ def keeping(network, views):
 
 
 def parts(exam, seed, chosen):
-    for without in ["", *(chosen or PARTS)]:
-        ranked = ranks("ackrec", without, exam.network, exam, seed)
+    for without in ["", *(chosen or [*PARTS, "network,profile"])]:
+        ranked = ranks("ackrec", {"without": without} if without else {}, exam.network, exam, seed)
         yield f"without {without or 'nothing'}", "all", ranked
         if exam.network.dataset.has("course_videos"):
             yield f"without {without or 'nothing'}", "switches", ranked[is_switch(exam, ranked)]
@@ -64,20 +65,32 @@ def unwatched(exam, seed, chosen):
     drawn = np.random.default_rng(seed).permutation(courses)[: round(len(courses) * HIDDEN_SHARE)]
     is_hidden = network.relation("C", "V")[drawn].sum(axis=0) > 0
     rest = keeping(network, ~is_hidden[network.dataset.indices("views", "video_id")])
-    entrants = [("ackrec", without) for without in ["", *(chosen or ["network"])]]
-    for model, without in [*entrants, ("syllabus", ""), ("markov", "")]:
-        ranked = ranks(model, without, rest, exam, seed)
-        new = ranked[rest.popularity[ranked["concept"]] == 0]
-        yield f"{model} without {without}" if without else model, "unwatched", new
+    routes = ",".join(ROUTES)
+    entrants = {
+        "ackrec": ("ackrec", {}),
+        "without network": ("ackrec", {"without": "network"}),
+        "without routes": ("ackrec", {"without": routes}),
+        "without routes and network": ("ackrec", {"without": f"{routes},network"}),
+        "syllabus": ("syllabus", {}),
+        "markov": ("markov", {}),
+    }
+    for label, (model, given) in entrants.items():
+        ranked = ranks(model, given, rest, exam, seed)
+        yield label, "unwatched", ranked[rest.popularity[ranked["concept"]] == 0]
 
 
 def few_learners(exam, seed, chosen):
     """Train on a few learners; score all the others, from their histories."""
     few = np.random.default_rng(seed).choice(exam.queries.learner, FEW_LEARNERS, replace=False)
     small = keeping(exam.network, np.isin(exam.network.dataset.indices("views", "user_id"), few))
-    for model in ("ackrec", "syllabus"):
-        ranked = ranks(model, "", small, exam, seed)
-        yield model, "other learners", ranked[~ranked["learner"].isin(few)]
+    entrants = {
+        "ackrec": ("ackrec", {}),
+        "syllabus": ("syllabus", {}),
+        "syllabus, tuned": ("syllabus", {"window": 1000, "popularity": 0.01}),
+    }
+    for label, (model, given) in entrants.items():
+        ranked = ranks(model, given, small, exam, seed)
+        yield label, "other learners", ranked[~ranked["learner"].isin(few)]
 
 
 def main():

@@ -83,9 +83,9 @@ def _full_ranks(
         row, score = scores[query[positive]], own[positive]
         halves = 0  # two for a concept ahead, one for a tie
         for concept in range(len(row)):
-            halves += np.int32(row[concept] > score) + np.int32(row[concept] >= score)
+            halves += int(row[concept] > score) + int(row[concept] >= score)
         for cell in range(indptr[query[positive]], indptr[query[positive] + 1]):
             rival = row[excluded[cell]]
-            halves -= np.int32(rival > score) + np.int32(rival >= score)
+            halves -= int(rival > score) + int(rival >= score)
         ranks[positive] = 1 + halves / 2
     return ranks

@@ -15,9 +15,10 @@ from data_pipeline.relations import canonical, scale_rows
 
 def sparse_tensor(matrix: sparse.sparray, device: torch.device) -> Tensor:
     rows = canonical(matrix)
-    cells = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
+    starts, columns, values = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        return torch.sparse_csr_tensor(*cells, size=rows.shape, check_invariants=False).to(device)
+        made = torch.sparse_csr_tensor(starts, columns, values, rows.shape, check_invariants=False)
+    return made.to(device)
 
 
 class SparseProduct:
@@ -66,12 +67,15 @@ class Fusion(nn.Module):
 
     def __init__(self, paths: int, dim: int, concatenate: bool = False) -> None:
         super().__init__()
-        self.project = nn.Linear(paths * dim, dim, bias=False) if concatenate else None
-        self.query = None if concatenate else nn.Parameter(torch.zeros(dim))
+        self.concatenate = concatenate
+        if concatenate:
+            self.project = nn.Linear(paths * dim, dim, bias=False)
+        else:
+            self.query = nn.Parameter(torch.zeros(dim))
 
     def forward(self, stacked: Tensor) -> tuple[Tensor, Tensor | None]:
         """(paths, nodes, dim) -> (nodes, dim), and the (paths, nodes) attention weights."""
-        if self.project is not None:
+        if self.concatenate:
             return self.project(stacked.transpose(0, 1).flatten(1)), None
         weights = (stacked @ self.query).tanh().softmax(dim=0)
         return (weights[:, :, None] * stacked).sum(dim=0), weights

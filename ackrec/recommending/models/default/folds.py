@@ -14,7 +14,7 @@ from data_pipeline.network import Network
 
 _FOLDS = 5
 _STEPS_PER_BLOCK = 1_024
-# The steps kept for training: enough for the attention, and more for a larger catalogue.
+# Steps enough for the attention, and more for a larger catalogue.
 _LEAST_STEPS, _STEPS_PER_CONCEPT = 24_000, 6
 # Each fold's crowd has never watched one course in this many, so the model learns new courses.
 _ONE_HIDDEN_IN = 8
@@ -32,12 +32,17 @@ class Fold:
     weights: np.ndarray  # (steps,) how often each should be drawn
 
 
+def step_budget(network: Network) -> int:
+    """How many steps are kept for training."""
+    return max(_LEAST_STEPS, _STEPS_PER_CONCEPT * network.concepts)
+
+
 def folds_of(
     network: Network, hops: Hops, settings: AckrecSettings, horizon: int | None, seed: int
 ) -> Iterator[Fold]:
     steps, activity, rng = network.steps, network.histories.activity, np.random.default_rng(seed)
     weights = _weights(network, settings, horizon)
-    budget = max(_LEAST_STEPS, _STEPS_PER_CONCEPT * network.concepts)
+    budget = step_budget(network)
     # On a large platform a few folds hold steps enough, and the rest are never built.
     used = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, _FOLDS))
     fold_of = rng.permutation(network.learners) % _FOLDS

@@ -20,7 +20,7 @@ FEATURES = 64
 _NODES_PER_HOP = 32
 _ROWS_READ = 50
 # How an item's weight falls per moment, for the factors and for the hops.
-_SHORT, _LONG = 0.4, 0.9
+_SHORT, _LONG = 0.4, 0.8
 # The first two bags of a history; each learner metapath adds one.
 FACTOR_BAG, CONCEPT_BAG, HOP_BAGS = 0, 1, 2
 

@@ -10,6 +10,8 @@ holds the concepts that one history has reached:
     origin   (rows, paths, 2) the item and the course that this part came from
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -33,7 +35,7 @@ _COURSES_OPENED = 6
 
 _compiled = numba.njit(cache=True, nogil=True)
 # Typed once, where a literal argument would compile a copy for each of its values.
-_index = np.int64
+_index: Any = np.int64
 
 
 @_compiled
@@ -140,7 +142,7 @@ def _follow_syllabi(
 
     total = affinity.sum()
     for _ in range(min(_COURSES_OPENED, courses)):
-        course = affinity.argmax()
+        course = _index(affinity.argmax())
         weight, affinity[course] = affinity[course] / max(total, 1e-9), 0
         if weight > 0:
             _route(tally, catalogue, _index(COURSE), course, slots_at[course] - 1, onward, weight)

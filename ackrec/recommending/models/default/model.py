@@ -14,8 +14,9 @@ from ackrec.recommending.models.base import Explain, Explanation, Lesson, Unsupp
 from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.crowd import Crowd, crowd_of
 from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
-from ackrec.recommending.models.default.folds import Fold, folds_of
+from ackrec.recommending.models.default.folds import folds_of, step_budget
 from ackrec.recommending.models.default.net import AckrecNet, Bag, Concepts, Queries, Scored
+from ackrec.recommending.models.default.objective import epoch_batches, softmax_loss
 from ackrec.recommending.models.default.paths import DENSE_PARTS, PATHS
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.graph_settings import report_lacking
@@ -23,10 +24,8 @@ from ackrec.recommending.models.neural import NeuralModel
 from ackrec.training.descent import Group
 from ackrec.training.loop import device_of, seeded
 from data_pipeline.histories import Histories
-from data_pipeline.relations import row_of
 from data_pipeline.schema import Kind
 
-_STEPS_PER_EPOCH = 0.5  # of those kept
 _NET = "net."
 _LEARNERS_PER_BLOCK = 4_096
 
@@ -110,21 +109,22 @@ class Ackrec(NeuralModel):
         net, epochs = self._new_net(), None
         if lesson.trial is not None and lesson.epochs:
             net.load_state_dict(_weights_in(lesson.trial.learned))
-            epochs = max(lesson.epochs // 4, 1)
+            epochs = min(max(lesson.epochs // 2, 2), settings.epochs)
 
         def loss(batch: tuple[int, np.ndarray]) -> Tensor:
-            fold, rows = folds[batch[0]], batch[1]
+            fold, (propagated, priors), rows = folds[batch[0]], sides[batch[0]], batch[1]
             evidence = [array[rows] for array in fold.evidence[:4]]
             queries = self._queries(evidence, fold.bags[rows], torch.float32)
-            scores = net(queries, net.concepts(*sides[batch[0]], watched)).scores
-            return _softmax_loss(scores, fold.positives[rows], fold.met[rows])
+            scores = net(queries, net.concepts(propagated, priors, watched)).scores
+            return softmax_loss(scores, fold.positives[rows], fold.met[rows])
 
         def keep() -> None:
             weights = copy.deepcopy(net.state_dict())
             self.learned |= {_NET + name: value.cpu().numpy() for name, value in weights.items()}
             self.__dict__.pop("_serving", None)
 
-        batches = partial(_batches, folds, settings.batch_size)
+        draws = min(sum(len(fold.weights) for fold in folds), step_budget(network) // 2)
+        batches = partial(epoch_batches, folds, draws, settings.batch_size)
         by_id = Group(net.by_id(), settings.id_rate, weight_decay=settings.id_decay)
         self.fit_module(net, batches, loss, lesson, keep, epochs, [by_id])
 
@@ -148,7 +148,7 @@ class Ackrec(NeuralModel):
         return Queries(candidates, shares, masses, context, self._bags(bags, dtype))
 
     @cached_property
-    def _serving(self) -> tuple[AckrecNet, Bag, Concepts]:
+    def _serving(self) -> tuple[AckrecNet, Concepts]:
         """In float64, so that a score rounds the same alone and in any batch."""
         net = self._new_net()
         net.load_state_dict(_weights_in(self.learned))
@@ -202,7 +202,7 @@ class Ackrec(NeuralModel):
         net, concepts = self._serving
         if concepts.attention is None:
             return {}
-        learners = []
+        learners: list[Any] = []
         for start in range(0, self.network.learners, _LEARNERS_PER_BLOCK):
             block = np.arange(start, min(start + _LEARNERS_PER_BLOCK, self.network.learners))
             bags = self._hops(self.network.histories.select(block), self.learned["watched"])
@@ -220,30 +220,3 @@ class Ackrec(NeuralModel):
 def _weights_in(learned: dict[str, np.ndarray]) -> dict[str, Tensor]:
     names = (name for name in learned if name.startswith(_NET))
     return {name.removeprefix(_NET): torch.tensor(learned[name]) for name in names}
-
-
-def _batches(
-    folds: list[Fold], size: int, rng: np.random.Generator
-) -> list[tuple[int, np.ndarray]]:
-    """An epoch's draw of steps by weight. A batch keeps to one fold, whose graph it needs."""
-    total = sum(fold.weights.sum() for fold in folds)
-    draws = sum(len(fold.weights) for fold in folds) * _STEPS_PER_EPOCH
-    batches = []
-    for number, fold in enumerate(folds):
-        share = fold.weights.sum() / total
-        count = int(np.ceil(draws * share))
-        rows = rng.choice(len(fold.weights), count, p=fold.weights / fold.weights.sum())
-        batches += [(number, part) for part in np.array_split(rows, -(-count // size))]
-    return [batches[at] for at in rng.permutation(len(batches))]
-
-
-def _softmax_loss(scores: Tensor, positives: sparse.csr_array, met: sparse.csr_array) -> Tensor:
-    """Each positive against the concepts that are neither met nor positive, as it is tested."""
-
-    def cells(matrix: sparse.csr_array) -> Tensor:
-        return torch.from_numpy(row_of(matrix) * matrix.shape[1] + matrix.indices).to(scores.device)
-
-    flat, wanted = scores.flatten(), cells(positives)
-    masked = flat.index_fill(0, torch.cat([wanted, cells(met)]), -1e4).view_as(scores)
-    rivals = masked.logsumexp(dim=1)[wanted // scores.shape[1]]
-    return torch.nn.functional.softplus(rivals - flat[wanted]).mean()
