@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -47,8 +48,13 @@ def demo(
     user = done.recommendations["user_id"][0]
     print(f"\nWhat the learner {user} should study next:\n")
     show(done.recommendations[["rank", "name", "reason"]])
-    again = shlex.join(["ackrec", "recommend", str(out / walkthrough.MODEL_FILE), "--user", user])
-    print(f"\nThe report: {out / 'report.html'}\nThe tables: {out / 'data'}\nTry next:   {again}")
+    # Under `make demo` the environment is not on PATH, so name the program as it was called.
+    is_on_path = shutil.which("ackrec") or Path(sys.argv[0]).stem != "ackrec"
+    program = "ackrec" if is_on_path else sys.argv[0]
+    model, tracer = (str(out / name) for name in (walkthrough.MODEL_FILE, walkthrough.TRACER_FILE))
+    print(f"\nThe report:      {out / 'report.html'}\nThe tables:      {out / 'data'}")
+    print(f"That list again: {shlex.join([program, 'recommend', model, '--user', user])}")
+    print(f"In a browser:    {shlex.join([program, 'serve', model, '--tracer', tracer])}")
 
 
 @app.command()

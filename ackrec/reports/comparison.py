@@ -195,8 +195,8 @@ def tests_section(page: Page, study: Comparison) -> None:
         if any(len(tries) == 1 and tries[0].is_random for tries in study.attempts.values()):
             page.note(
                 "Where a model that may depend on its seed ran once, the variation between seeds "
-                "is estimated from that between concepts. Use --seeds 5 before you publish a "
-                "small difference."
+                "is estimated from that between concepts. That misses a seed which trains better "
+                "or worse all round, so use --seeds 5 before you publish a difference."
             )
     if len(study.runs) > 1:
         values = rows_for(study.seeds, study.headline).groupby(study.label)["value"]

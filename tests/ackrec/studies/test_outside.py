@@ -1,0 +1,184 @@
+"""A researcher's own model: as a Python object, and through `split` and `--scores`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ackrec
+
+FIGURES = ["value", "low", "high"]
+
+
+def meetings(tables):
+    viewed = tables["views"].merge(tables["video_concepts"])
+    return pd.concat([viewed, tables.get("clicks")])
+
+
+def popularity(tables):
+    learners = meetings(tables).groupby("concept_id")["user_id"].nunique()
+    return learners.reindex(tables["concepts"]["concept_id"], fill_value=0).rename("score")
+
+
+def figures(study, name, among=("sampled", "full")):
+    metrics = study.metrics
+    return metrics.loc[(metrics["model"] == name) & metrics["candidates"].isin(among), FIGURES]
+
+
+class Counting:
+    """Popularity, written against the tables. It remembers all that it is shown."""
+
+    def fit(self, tables):
+        self.tables, self.scores, self.asked = tables, popularity(tables), []
+
+    def score(self, user_id, history):
+        self.asked.append((user_id, history))
+        return self.scores
+
+
+class Fixed:
+    def __init__(self, answer):
+        self.answer = answer
+
+    def fit(self, tables):
+        tables["views"].iloc[:, 1] = "0"
+
+    def score(self, user_id, history):
+        return self.answer
+
+
+@pytest.mark.parametrize("split", ["last", "period", "replay"])
+def test_an_object_matches_the_built_in_model_and_sees_no_answer(platform, split):
+    mine = Counting()
+    study = ackrec.evaluate(platform, [mine, "popularity"], split)
+    np.testing.assert_array_equal(figures(study, "Counting"), figures(study, "popularity"))
+    assert not study.tests["different"].any()
+
+    positives = study.ranks.query("model == 'Counting'")
+    assert positives.merge(meetings(mine.tables), on=["user_id", "concept_id"]).empty
+    firsts = meetings(platform).groupby(["user_id", "concept_id"])["timestamp"].min()
+    queries = positives.groupby("query_id", sort=False)
+    for (user, history), (_, its) in zip(mine.asked, queries, strict=True):
+        met = firsts[user]
+        before = study.split.cutoff if split == "period" else met[its["concept_id"]].min()
+        assert history["timestamp"].max() < before
+        assert set(history["concept_id"].dropna()) == set(met.index[met < before])
+
+
+def test_an_object_that_takes_a_seed_runs_once_for_each(planted):
+    class Guessing:
+        name = "guess"
+
+        def fit(self, tables, seed):
+            ids = tables["concepts"]["concept_id"].astype(int)
+            self.scores = pd.Series(np.random.default_rng(seed).random(len(ids)), ids)
+
+        def score(self, user_id, history):
+            return self.scores
+
+    runs = ackrec.evaluate(planted, Guessing(), seeds=3).seeds.query("metric == 'MRR'")
+    assert set(runs["model"]) == {"guess"}
+    assert runs.groupby("seed")["value"].first().nunique() == 3
+
+
+def test_empty_lists_are_misses_and_changing_the_tables_harms_no_one(planted):
+    study = ackrec.evaluate(planted, {"silent": Fixed({}), "ease": "ease"})
+    assert study.metrics.query("model == 'silent' and metric != 'AUC'")["value"].max() == 0
+    alone = ackrec.evaluate(planted, "ease")
+    np.testing.assert_array_equal(figures(study, "ease"), figures(alone, "ease"))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (Fixed({"3": np.nan}), "NaN"),
+        (Fixed({"nowhere": 1}), "scored nowhere"),
+        (Fixed({"3": "high"}), "not a number"),
+        (Fixed({"3": 1, 3: 2}), "twice"),
+        (Fixed([1, 2]), "returned a list"),
+        (Counting, "Give an instance"),
+        (object(), "needs the methods"),
+    ],
+)
+def test_a_faulty_object_is_refused_before_ours_train(planted, no_training, model, message):
+    with pytest.raises(ackrec.InputError, match=message):
+        ackrec.evaluate(planted, ["ease", model])
+
+
+@pytest.mark.parametrize("split", ["last", "replay"])
+def test_scores_made_from_the_split_folder_match_the_built_in_model(
+    cli, platform_folder, tmp_path, split
+):
+    assert cli("split", platform_folder, "--out", tmp_path / "split", "--split", split).status == 0
+    train = {path.stem: pd.read_csv(path) for path in (tmp_path / "split" / "train").iterdir()}
+    queries = pd.read_csv(tmp_path / "split" / "queries.csv")
+    scores = queries.merge(popularity(train).reset_index(), how="cross")
+    scores.sample(frac=1, random_state=0).to_csv(tmp_path / "mine.csv", index=False)
+    options = "--model", "popularity", "--scores", f"mine={tmp_path / 'mine.csv'}", "--seed", 7
+    outcome = cli(
+        "evaluate", platform_folder, "--out", tmp_path / "out", "--split", split, *options
+    )
+    assert outcome.status == 0
+    metrics = pd.read_csv(tmp_path / "out" / "metrics.csv", index_col="model")[FIGURES]
+    np.testing.assert_array_equal(metrics.loc["mine"], metrics.loc["popularity"])
+    assert ackrec.load(tmp_path / "split" / "train").size("concept") == 150
+
+
+def test_the_negatives_are_those_that_evaluate_uses(platform):
+    tables = ackrec.split(platform)
+    score = popularity(tables.train)
+    negatives = tables.negatives
+    gap = np.sign(score[negatives["concept_id"]].array - score[negatives["positive_id"]].array)
+    ahead = negatives.assign(ahead=(gap + 1) / 2).groupby(["query_id", "positive_id"])["ahead"]
+    ranks = ackrec.evaluate(platform, "popularity").ranks.set_index(["query_id", "concept_id"])
+    np.testing.assert_array_equal(ranks["sampled_rank"].sort_index(), 1 + ahead.sum())
+
+
+def test_replays_later_rows_complete_each_history(platform):
+    tables, mine = ackrec.split(platform, "replay"), Counting()
+    ackrec.evaluate(platform, mine, "replay")
+    rows = pd.concat([meetings(tables.train), meetings(tables.train | tables.later)])
+    for query, (_, history) in list(zip(tables.queries.itertuples(), mine.asked, strict=True))[::9]:
+        its = rows[(rows["user_id"] == query.user_id) & (rows["timestamp"] < query.before)]
+        assert set(its["concept_id"]) == set(history["concept_id"].dropna())
+
+
+def test_scoring_only_the_sample_gives_no_full_figures(platform, tmp_path):
+    tables = ackrec.split(platform)
+    scores = tables.candidates.join(popularity(tables.train), on="concept_id")
+    study = ackrec.evaluate(platform, "popularity", scores={"mine": scores})
+    sampled = (figures(study, name, ["sampled"]) for name in ("mine", "popularity"))
+    np.testing.assert_allclose(*sampled)
+    assert figures(study, "mine", ["full"]).isna().all(axis=None)
+    assert study.headline == ("sampled", "NDCG@10")
+    ackrec.write_evaluation(study, tmp_path)
+    assert "no full figures" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_top_ten_by_user_id_keeps_its_hits_and_missing_learners_miss(planted):
+    tables = ackrec.split(planted)
+    lists = ackrec.train(tables.train, "ease").recommend(top=10).assign(score=lambda f: -f["rank"])
+    lists = lists[lists["user_id"].str.len() > 2]
+    study = ackrec.evaluate(planted, [], scores={"lists": lists})
+    hits = len(tables.positives.merge(lists)) / len(tables.positives)
+    found = study.metrics.query("candidates == 'full' and metric == 'HR@20'")["value"].item()
+    assert found == pytest.approx(hits)
+    assert "no list for 100 of the queries" in study.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("query_id,concept_id,score\n{q},1,0.5\n{q},2,nan", 'row 3: score "nan" is not a finite'),
+        ("query_id,concept_id,score\n{q},1,\n", "row 2: score is not a finite"),
+        ("query_id,concept_id,score\n{q},1,1\n{q},1,2", "row 3: .* has a second score"),
+        ("query_id,concept_id,score\n{q},01,1", "row 2: .* not in the catalogue"),
+        ("query_id,concept_id,score\nperiod-0000-1,1,1", "same data, --split and --cutoff"),
+        ("user_id,concept_id,score\nnobody,1,1", "row 2: .* not in the data"),
+        ("query_id,concept_id,score\n", "no row that answers"),
+        ("query_id,concept_id\n{q},1", "no column score"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_row(planted, tmp_path, no_training, rows, message):
+    (tmp_path / "mine.csv").write_text(rows.format(q=ackrec.split(planted).queries["query_id"][0]))
+    with pytest.raises(ackrec.InputError, match=f"mine.csv.*{message}"):
+        ackrec.evaluate(planted, "ease", scores={"mine": tmp_path / "mine.csv"})
