@@ -34,15 +34,10 @@ def train(
     resume: options.Resume = False,
 ) -> None:
     """Train a knowledge tracer on the answers in DATA."""
-    from ackrec.storage import check_model_file
     from ackrec.tracing.tracer import train_tracer
-    from ackrec.training.checkpoint import checkpoint_beside
 
-    check_model_file(out, [concepts_from] if concepts_from else [])
     started, settings = time.perf_counter(), options.given_settings(config, overrides)
-    with checkpoint_beside(out, resume) as checkpoint:
-        tracer = train_tracer(data, model, settings, seed, device, concepts_from, dates, checkpoint)
-        tracer.save(out)
+    tracer = train_tracer(data, model, settings, seed, device, concepts_from, dates, out, resume)
     log.info(
         f"Trained {model} on {counted(len(tracer.dataset.tables['answers']), 'answer')} and "
         f"{counted(len(tracer.concept_ids), 'concept')} in {time.perf_counter() - started:.0f} s. "

@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,11 @@ from ackrec.tracing.models import DEFAULT_MODEL, model_class, tracer_settings
 from ackrec.tracing.models.base import TracerSettings
 from ackrec.tracing.questions import Questions
 from ackrec.tracing.reuse import ConceptSource, concept_vectors
-from ackrec.training.checkpoint import Checkpoint
+from ackrec.training.checkpoint import checkpoint_beside
 from ackrec.training.run import Curve, Run
 from data_pipeline.dataset import Data, Dataset, load
 from data_pipeline.memory import require_memory
-from data_pipeline.messages import counted, first_few, log
+from data_pipeline.messages import InputError, counted, first_few, log
 from data_pipeline.schema import DateOrder
 
 _KIND = "tracer"
@@ -234,17 +235,24 @@ def train_tracer(
     device: str = "auto",
     concepts_from: ConceptSource | None = None,
     dates: DateOrder | None = None,
-    checkpoint: Checkpoint | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
 ) -> Tracer:
     """Train a knowledge tracer on the answers in `data`.
 
     `concepts_from` is a recommender's file, whose concept embeddings the tracer starts from.
+    With `out` it saves the tracer there, and until then keeps a checkpoint for `resume`.
     """
-    chosen = tracer_settings([model], settings)[model]
-    run = Run(seed, device, model, checkpoint)
+    if out is not None:
+        storage.check_model_file(Path(out), [Path(concepts_from)] if concepts_from else [])
+    elif resume:
+        raise InputError("A checkpoint lies beside the tracer's file, so `resume` needs `out`.")
+    chosen, run = tracer_settings([model], settings)[model], Run(seed, device, model)
     dataset = tracing_data(data, dates)
     concepts = concept_vectors(concepts_from, dataset)
-    if checkpoint is not None:
+    if out is None:
+        return fit_tracer(dataset, model, chosen, run, None, concepts)
+    with checkpoint_beside(Path(out), resume) as checkpoint:
         checkpoint.bind(
             data=dataset.fingerprint(),
             model=model,
@@ -252,4 +260,7 @@ def train_tracer(
             seed=seed,
             concepts=None if concepts is None else zlib.crc32(concepts.tobytes()),
         )
-    return fit_tracer(dataset, model, chosen, run, None, concepts)
+        run = replace(run, checkpoint=checkpoint)
+        tracer = fit_tracer(dataset, model, chosen, run, None, concepts)
+        tracer.save(out)
+    return tracer
