@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ackrec.recommending.models.base import Explain, Explanation, Lesson, Unsupported
 from ackrec.recommending.models.default import graph
-from ackrec.recommending.models.default.crowd import Crowd, crowd_of
+from ackrec.recommending.models.default.crowd import PRIORS, Crowd, crowd_of
 from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
 from ackrec.recommending.models.default.folds import folds_of, step_budget
 from ackrec.recommending.models.default.net import AckrecNet, Bag, Concepts, Queries, Scored
@@ -104,8 +104,6 @@ class Ackrec(NeuralModel):
             [torch.from_numpy(array).to(device) for array in self._side(fold.crowd).values()]
             for fold in folds
         ]
-        # Or the GCN would learn that whatever resembles a new course is never chosen.
-        watched = torch.from_numpy(crowd.priors[:, :1]).to(device)
         net, epochs = self._new_net(), None
         if lesson.trial is not None and lesson.epochs:
             net.load_state_dict(_weights_in(lesson.trial.learned))
@@ -115,7 +113,7 @@ class Ackrec(NeuralModel):
             fold, (propagated, priors), rows = folds[batch[0]], sides[batch[0]], batch[1]
             evidence = [array[rows] for array in fold.evidence[:4]]
             queries = self._queries(evidence, fold.bags[rows], torch.float32)
-            scores = net(queries, net.concepts(propagated, priors, watched)).scores
+            scores = net(queries, net.concepts(propagated, priors)).scores
             return softmax_loss(scores, fold.positives[rows], fold.met[rows])
 
         def keep() -> None:
@@ -182,7 +180,7 @@ class Ackrec(NeuralModel):
             place, is_reached = is_place.argmax(axis=1), is_place.any(axis=1)[:, None]
             strength = strengths[query, place] * is_reached
             weights = gates[query, place] * (strength > 0)
-            starts = [0, network_at, network_at + self.settings.dim]
+            starts = [0, network_at, concepts.shape[1] - PRIORS]
             dense = np.add.reduceat(vectors[query] * concepts[concept], starts, axis=1)
             parts = np.hstack([weights * strength, dense])
             lead = parts.argmax(axis=1)
@@ -195,8 +193,9 @@ class Ackrec(NeuralModel):
         return scored.scores.float().cpu().numpy(), explain
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
-        width = self.settings.factors + 2 * self.settings.dim
-        return {"concept": self._serving[1].vectors[:, :width].float().cpu().numpy()}
+        net, concepts = self._serving
+        vectors = net.head.concepts(concepts.embeddings, concepts.priors[:, :1])
+        return {"concept": vectors.float().cpu().numpy()}
 
     def attention(self) -> dict[Kind, dict[str, np.ndarray]]:
         net, concepts = self._serving

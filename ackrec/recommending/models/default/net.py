@@ -17,7 +17,7 @@ from ackrec.recommending.models.layers import Factorisation, Fusion
 
 Bag = Sequence[Tensor]  # nodes, offsets, weights
 _SPREAD = 0.05
-_LIKENESS = 0.1
+_FIRST_TRAITS = 0.1
 _GATE_SCALE = 4.0
 # Before any training the model is the syllabus rule, with the other paths to break ties.
 _FIRST_GATES = {"syllabus": 12.0, "next": 2.0}
@@ -27,8 +27,9 @@ _OTHER_GATES = 0.5
 class Concepts(NamedTuple):
     """The concept side, which is the same for every query."""
 
-    vectors: Tensor  # (concepts, factors + 2 dim + PRIORS)
+    vectors: Tensor  # (concepts, factors + 2 dim + FEATURES + PRIORS)
     embeddings: Tensor  # (concepts, dim), from the GCN
+    likeness: Tensor  # (concepts, FEATURES), of unit length
     priors: Tensor  # (concepts, PRIORS)
     attention: Tensor | None  # (metapaths, concepts)
 
@@ -45,7 +46,7 @@ class Queries(NamedTuple):
 
 class Scored(NamedTuple):
     scores: Tensor  # (queries, concepts)
-    vectors: Tensor  # (queries, factors + 2 dim + PRIORS)
+    vectors: Tensor  # the learners' side of `Concepts.vectors`
     gates: Tensor  # (queries, candidates, paths)
     strengths: Tensor  # (queries, candidates, paths); times `gates`, the paths' contributions
 
@@ -103,33 +104,36 @@ class AckrecNet(nn.Module):
         self.traits = nn.Linear(dim, dim)
         self.habits = nn.Sequential(nn.Linear(CONTEXT + len(PATHS), hidden), nn.ReLU())
         self.prior_weights = nn.Linear(hidden, PRIORS)
+        self.likeness_weight = nn.Linear(hidden, 1)
         self.path_attention = PathAttention(hidden, "attention" not in settings.without)
         with torch.no_grad():
-            for layer in (self.traits, self.prior_weights):
+            for layer in (self.traits, self.prior_weights, self.likeness_weight):
                 layer.weight.zero_()
                 layer.bias.zero_()
             self.prior_weights.bias[1] = 0.5
             # At first a concept suits a learner if it resembles what they met.
-            self.traits.weight.diagonal().fill_(_LIKENESS)
+            self.traits.weight.diagonal().fill_(_FIRST_TRAITS)
 
     def by_id(self) -> list[nn.Parameter]:
         """The parameters that belong to one node each, and so can memorise."""
         head = self.head
         return [self.item_factors, *self.hop_nodes, head.concept_factors, head.concept_traits]
 
-    def concepts(self, propagated: Tensor, priors: Tensor, shown: Tensor | float = 1) -> Concepts:
-        """`shown` is (concepts, 1), zero for concepts whose embedding is to be left out."""
+    def concepts(self, propagated: Tensor, priors: Tensor) -> Concepts:
         embeddings, attention = self.encoder(propagated)
-        embeddings = embeddings * (shown * ("network" not in self.settings.without))
-        # An unwatched concept's own factors have learned only that nobody chose it.
-        own = priors[:, :1] * ("profile" not in self.settings.without)
-        vectors = torch.cat([self.head.concepts(embeddings, own), priors], dim=1)
-        return Concepts(vectors, embeddings, priors, attention)
+        likeness = functional.normalize(propagated.sum(dim=0), dim=1)
+        watched, without = priors[:, :1], self.settings.without
+        in_network, own = float("network" not in without), watched * ("profile" not in without)
+        # Trained vectors have learned of an unwatched concept only that nobody chose it. It is
+        # scored by how like the learner's concepts it is, in the propagated features themselves.
+        trained = self.head.concepts(embeddings * (watched * in_network), own)
+        vectors = torch.cat([trained, likeness * ((1 - watched) * in_network), priors], dim=1)
+        return Concepts(vectors, embeddings, likeness, priors, attention)
 
     def forward(self, queries: Queries, concepts: Concepts) -> Scored:
         masses = queries.masses
         habits = self.habits(torch.cat([queries.context, _squashed(masses, 100)], dim=1))
-        vectors = self._learners(queries.bags, concepts.embeddings, habits)
+        vectors = self._learners(queries.bags, concepts, habits)
         scores = vectors @ concepts.vectors.T
 
         strengths = _squashed(queries.shares, 1_000)
@@ -144,13 +148,15 @@ class AckrecNet(nn.Module):
         """The learners' embeddings, and their (metapaths, queries) attention."""
         return self.fusion(torch.stack(list(map(_pooled, bags[HOP_BAGS:], self.hop_nodes))))
 
-    def _learners(self, bags: Sequence[Bag], embeddings: Tensor, habits: Tensor) -> Tensor:
+    def _learners(self, bags: Sequence[Bag], concepts: Concepts, habits: Tensor) -> Tensor:
         factors = _pooled(bags[FACTOR_BAG], self.item_factors)
-        traits = self.traits(_pooled(bags[CONCEPT_BAG], embeddings))
+        traits = self.traits(_pooled(bags[CONCEPT_BAG], concepts.embeddings))
         vectors = self.head.learners(factors, self.hops(bags)[0], traits)
         vectors = functional.dropout(vectors, self.settings.dropout, self.training)
         priors = self.prior_weights(habits) * ("popularity" not in self.settings.without)
-        return torch.cat([vectors, priors], dim=1)
+        like = functional.normalize(_pooled(bags[CONCEPT_BAG], concepts.likeness), dim=1)
+        weight = functional.softplus(self.likeness_weight(habits)) * _GATE_SCALE
+        return torch.cat([vectors, like * weight, priors], dim=1)
 
 
 def _pooled(bag: Bag, table: Tensor) -> Tensor:
