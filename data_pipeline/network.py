@@ -118,6 +118,13 @@ class Network:
         return Timeline.of(Events(course, video, position, "order"), self.courses)
 
     @cached_property
+    def is_ordered(self) -> np.ndarray:
+        """Whether each course's order is known. It is not if all its videos share a position."""
+        syllabi = self.syllabi
+        has_later = np.bincount(syllabi.owner, syllabi.age, minlength=self.courses) > 0
+        return has_later | (syllabi.lengths == 1)
+
+    @cached_property
     def tie_order(self) -> np.ndarray:
         """The order of items inside one moment: the syllabus, which is the likeliest."""
         order = np.arange(self.items) + len(self.syllabi.item)

@@ -8,7 +8,7 @@ import typer
 
 from ackrec.cli import options
 from ackrec.cli.display import deliver
-from data_pipeline.messages import log
+from data_pipeline.messages import counted, log
 
 app = typer.Typer()
 
@@ -32,8 +32,8 @@ def train(
     started, settings = time.perf_counter(), options.given_settings(config, overrides)
     trained = training.train(data, model, settings, seed, device, activity, dates, out, resume)
     log.info(
-        f"Trained {model} on {trained.network.learners:,} learners and "
-        f"{trained.network.concepts:,} concepts in {time.perf_counter() - started:.0f} s. "
+        f"Trained {model} on {counted(trained.network.learners, 'learner')} and "
+        f"{counted(trained.network.concepts, 'concept')} in {time.perf_counter() - started:.0f} s. "
         f"Next: ackrec recommend {out}"
     )
 

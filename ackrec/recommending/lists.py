@@ -73,5 +73,8 @@ class Lister:
                 video, course = self.offers.choose(
                     query, concept, taken, only.courses, only.own_courses, why.course, why.item
                 )
-                reason, score = self._reasons.words(why, video, course), scores[query, concept]
+                reason, score = (
+                    self._reasons.words(why, concept, video, course),
+                    scores[query, concept],
+                )
                 yield Rows(queries[query], rank, concept, score, reason, video, course, why)

@@ -9,8 +9,10 @@ MAX_TOP = 1_000
 
 
 def check_top(top: int) -> None:
-    if not 1 <= top <= MAX_TOP:
-        raise InputError(f"A list of {top} is out of range. Give --top from 1 to {MAX_TOP:,}.")
+    if not isinstance(top, int | np.integer) or not 1 <= top <= MAX_TOP:
+        raise InputError(
+            f"A list of {top} is out of range. Give a whole --top from 1 to {MAX_TOP:,}."
+        )
 
 
 def top_cells(scores: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -22,11 +22,11 @@ from ackrec.settings import checked_settings
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run
 from data_pipeline.dataset import Data, load
-from data_pipeline.messages import InputError, log
+from data_pipeline.messages import InputError, counted, first_few, log
 from data_pipeline.network import Activity, Network, only_activity
 from data_pipeline.schema import DateOrder
 
-_KIND = "recommender"
+KIND = "recommender"
 _NOT_STORED = ("answers", "folds", "questions", "question_concepts")
 
 
@@ -55,12 +55,12 @@ class Recommender:
         if (concepts := model.embeddings().get("concept")) is not None:
             arrays["concept_embeddings"] = concepts
         dataset = self.network.dataset.without(*_NOT_STORED)
-        storage.save(path, _KIND, storage.Stored(details, arrays, dataset))
+        storage.save(path, KIND, storage.Stored(details, arrays, dataset))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> "Recommender":
         """Read a file that `save` or `ackrec train` wrote."""
-        with storage.opened(path, _KIND) as stored:
+        with storage.opened(path, KIND) as stored:
             name, network = stored.details["model"], Network(stored.dataset)
             kind, run = model_class(name), Run(stored.details["seed"], device)
             settings = checked_settings(kind.Settings, stored.details["settings"], name)
@@ -94,7 +94,20 @@ class Recommender:
         """
         only = Filter.of(self.network, courses, own_courses, exclude)
         roster = self.roster(users, history, activity, dates)
-        return self.lists(roster if shard is None else roster.shard(shard), top, only)
+        roster = roster if shard is None else roster.shard(shard)
+        lists, histories = self.lists(roster, top, only), roster.histories
+        rows = histories.activity.lengths + histories.enrollments.lengths
+        if len(strangers := roster.ids[(histories.learner < 0) & (rows == 0)]):
+            log.warning(
+                f"The model knows nothing of {counted(len(strangers), 'learner')} "
+                f"({first_few(strangers)}), and gives the starter list."
+            )
+        if len(unserved := roster.ids.difference(lists["user_id"][lists["rank"] == 1])):
+            log.warning(
+                f"The list is empty for {counted(len(unserved), 'learner')} "
+                f"({first_few(unserved)}): every concept is met or filtered out."
+            )
+        return lists
 
     def explain(
         self, users: Ids | None = None, history: Data | None = None, top: int = 10, **filters: Any

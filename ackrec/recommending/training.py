@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ackrec.recommending.fitting import Task, fit_model
 from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
-from ackrec.recommending.recommender import Recommender
+from ackrec.recommending.recommender import KIND, Recommender
 from ackrec.recommending.scoring import Scorer
 from ackrec.settings import GivenSettings
 from ackrec.storage import check_model_file
@@ -34,7 +34,7 @@ def train(
     With `out` it saves the model there, and until then keeps a checkpoint for `resume`.
     """
     if out is not None:
-        check_model_file(Path(out))
+        check_model_file(Path(out), KIND)
     elif resume:
         raise InputError("A checkpoint lies beside the model file, so `resume` needs `out`.")
     chosen, run = model_settings([model], settings)[model], Run(seed, device, model)

@@ -45,4 +45,4 @@ def report_lacking(paths: tuple[str, ...], lacking: Callable[[str], str | None])
         listed = "; ".join(f"{path}: {cause}" for path, cause in causes.items())
         raise Unsupported(f"The data supports none of the metapaths ({listed}). Choose others.")
     for path, cause in causes.items():
-        log.info(f"Skipping the metapath {path}: {cause}.")
+        log.info(f"Training goes on without the metapath {path}: {cause}.")

@@ -31,7 +31,7 @@ class Starter(Model):
         course = syllabi.owner[slot]
         pairs = course.astype(np.int64) * self.network.concepts + taught.indices
         first = np.unique(pairs, return_index=True)[1]
-        earliness = 1 / (1 + slot - syllabi.offsets[course])
+        earliness = self.network.is_ordered[course] / (1 + slot - syllabi.offsets[course])
         anywhere = self.network.relation("C", "K")
         cells = earliness[first], (course[first], taught.indices[first])
         return canonical(anywhere + sparse.csr_array(cells, shape=anywhere.shape))

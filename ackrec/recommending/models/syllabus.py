@@ -32,6 +32,11 @@ class Syllabus(Model):
                     f"syllabus needs the table {table}, to find what follows a learner's last "
                     f"video. Add {table}.csv, or use another model."
                 )
+        if not self.network.is_ordered.any():
+            raise Unsupported(
+                "syllabus needs the order of a course's videos, and all share one position. "
+                "Number them in course_videos, or use another model."
+            )
 
     def fit(self, lesson: Lesson) -> None:
         """The syllabus is part of the network, so nothing is learned."""
@@ -54,7 +59,7 @@ class Syllabus(Model):
         starts = self._slots[activity.item[last]]
         start, asker = starts.indices, activity.owner[last][row_of(starts)]
         ahead = syllabi.offsets[syllabi.owner[start] + 1] - start - 1
-        lengths = np.minimum(ahead, self.settings.window)
+        lengths = np.minimum(ahead, self.settings.window) * network.is_ordered[syllabi.owner[start]]
         slot = ranges(start + 1, lengths)
         taught = network.carries[syllabi.item[slot]]
         source = np.repeat(np.arange(len(start)), lengths)[row_of(taught)]

@@ -93,7 +93,14 @@ def test_unknown_items_are_counted_and_the_rest_is_used(recommender, caplog):
     assert "2 videos" in caplog.text and "3 rows" in caplog.text
 
 
-@pytest.mark.parametrize("top", [0, 1_001])
+def test_strangers_and_empty_lists_are_counted(recommender, caplog):
+    recommender.recommend(["B", "b", 7], own_courses=True)
+
+    assert "nothing of 1 learner (B)" in caplog.text
+    assert "empty for 2 learners (B, b)" in caplog.text
+
+
+@pytest.mark.parametrize("top", [0, 1_001, 2.5])
 def test_a_list_length_out_of_range_is_refused(recommender, top):
     with pytest.raises(ackrec.InputError, match="1 to 1,000"):
         recommender.recommend(top=top)

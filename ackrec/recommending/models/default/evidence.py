@@ -41,7 +41,7 @@ class Pathfinder:
         )
         self._catalogue = (
             _cells(network.carries),
-            (syllabi.offsets, syllabi.item),
+            (syllabi.offsets, syllabi.item, network.is_ordered),
             slots_of_items,
             _cells(network.relation("C", "K")),
             network.concepts,

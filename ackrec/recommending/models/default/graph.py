@@ -20,7 +20,7 @@ FEATURES = 64
 _NODES_PER_HOP = 32
 _ROWS_READ = 50
 # How an item's weight falls per moment, for the factors and for the hops.
-_SHORT, _LONG = 0.4, 0.8
+_SHORT_MEMORY, LONG_MEMORY = 0.4, 0.8
 # The first two bags of a history; each learner metapath adds one.
 FACTOR_BAG, CONCEPT_BAG, HOP_BAGS = 0, 1, 2
 
@@ -50,9 +50,9 @@ class Hops:
             return weights / np.sqrt(np.bincount(owners, weights)[owners])
 
         weights = [
-            spread(_SHORT**age, owner) * (age < 5) * watched[item],
-            spread(_LONG**age, owner) / 2,
-            spread(_LONG**enrolled.age, enrolled.owner) / 2,
+            spread(_SHORT_MEMORY**age, owner) * (age < 5) * watched[item],
+            spread(LONG_MEMORY**age, owner) / 2,
+            spread(LONG_MEMORY**enrolled.age, enrolled.owner) / 2,
         ]
         rows = np.concatenate([owner, owner, enrolled.owner])
         columns = np.concatenate([item, item + network.items, enrolled.item + 2 * network.items])

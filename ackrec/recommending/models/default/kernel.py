@@ -66,11 +66,11 @@ def _route(
     tally: tuple, catalogue: tuple, path: int, course: int, start: int, way: int, weight: float
 ) -> int:
     """Walk a syllabus from beside slot `start`. Each video with an unmet concept is a stop."""
-    carries, (slots_at, slot_video) = catalogue[0], catalogue[1]
+    carries, (slots_at, slot_video, is_ordered) = catalogue[0], catalogue[1]
     place, carried_at, carried = tally[0], carries[0], carries[1]
     source = _index(slot_video[start] if start >= slots_at[course] else -1)
     stops, slot = 0, start + way
-    while slots_at[course] <= slot < slots_at[course + 1] and stops < _STOPS:
+    while is_ordered[course] and slots_at[course] <= slot < slots_at[course + 1] and stops < _STOPS:
         video = _index(slot_video[slot])
         for cell in range(carried_at[video], carried_at[video + 1]):
             if place[carried[cell]] != _MET:

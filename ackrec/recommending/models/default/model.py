@@ -10,14 +10,14 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ackrec.recommending.models.base import Explain, Explanation, Lesson, Unsupported
+from ackrec.recommending.models.base import Explain, Lesson, Unsupported
 from ackrec.recommending.models.default import graph
-from ackrec.recommending.models.default.crowd import PRIORS, Crowd, crowd_of
+from ackrec.recommending.models.default.crowd import Crowd, crowd_of
 from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
+from ackrec.recommending.models.default.explainer import Explainer
 from ackrec.recommending.models.default.folds import folds_of, step_budget
 from ackrec.recommending.models.default.net import AckrecNet, Bag, Concepts, Queries, Scored
 from ackrec.recommending.models.default.objective import epoch_batches, softmax_loss
-from ackrec.recommending.models.default.paths import DENSE_PARTS, PATHS
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.graph_settings import report_lacking
 from ackrec.recommending.models.neural import NeuralModel
@@ -119,7 +119,8 @@ class Ackrec(NeuralModel):
         def keep() -> None:
             weights = copy.deepcopy(net.state_dict())
             self.learned |= {_NET + name: value.cpu().numpy() for name, value in weights.items()}
-            self.__dict__.pop("_serving", None)
+            for stale in ("_serving", "_explainer"):
+                self.__dict__.pop(stale, None)
 
         draws = min(sum(len(fold.weights) for fold in folds), step_budget(network) // 2)
         batches = partial(epoch_batches, folds, draws, settings.batch_size)
@@ -171,26 +172,12 @@ class Ackrec(NeuralModel):
 
     def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
         scored, evidence = self._scored(histories, with_origins=True)
-        vectors, gates, strengths = (part.cpu().numpy() for part in scored[1:4])
-        concepts = self._serving[1].vectors.cpu().numpy()
-        network_at = self.settings.factors + self.settings.dim
-
-        def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
-            is_place = evidence.candidates[query] == concept[:, None]
-            place, is_reached = is_place.argmax(axis=1), is_place.any(axis=1)[:, None]
-            strength = strengths[query, place] * is_reached
-            weights = gates[query, place] * (strength > 0)
-            starts = [0, network_at, concepts.shape[1] - PRIORS]
-            dense = np.add.reduceat(vectors[query] * concepts[concept], starts, axis=1)
-            parts = np.hstack([weights * strength, dense])
-            lead = parts.argmax(axis=1)
-            origin = evidence.origins[query, place, np.minimum(lead, len(PATHS) - 1)]
-            origin = np.where((lead < len(PATHS))[:, None] & is_reached, origin, -1)
-            attention = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
-            attention = np.hstack([attention, np.full_like(dense, np.nan)])
-            return Explanation((*PATHS, *DENSE_PARTS), parts, attention, *origin.T)
-
+        explain = partial(self._explainer, histories.activity, scored, evidence)
         return scored.scores.float().cpu().numpy(), explain
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.network, *self._serving)
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
         net, concepts = self._serving

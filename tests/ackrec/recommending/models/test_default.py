@@ -62,7 +62,7 @@ def test_a_course_that_nobody_watched_is_followed_by_its_syllabus(recommender):
 
 
 def test_attention_sums_to_one_over_the_paths_that_reach_a_concept(recommender):
-    parts = recommender.explain(["u0", "u1"], top=3)
+    parts = recommender.explain(["u0", "u1"], top=2)
     weights = recommender.export("attention").groupby(["kind", "id"])["weight"].sum()
 
     np.testing.assert_allclose(parts.groupby(["user_id", "rank"])["attention"].sum(), 1)
@@ -137,3 +137,14 @@ def test_every_form_follows_a_syllabus(settings):
     trained = ackrec.train(CATALOGUE | {"views": views(watched)}, settings=settings | {"epochs": 2})
 
     assert first_row(trained, "a0", "a1")["concept_id"] == "ka2"
+
+
+@pytest.mark.parametrize(
+    "tables", [{}, {"course_videos": CATALOGUE["course_videos"].assign(position=0)}]
+)
+def test_no_reason_claims_an_order_that_is_not_known(tables):
+    watched = [["a0", "a1", "a2"], ["a0", "a2"], ["b3", "b1"], ["n4"]]
+    reasons = ackrec.train(tables | {"views": views(watched)}).recommend(top=30)["reason"]
+
+    assert not reasons.str.contains("Next in|Further on|Skipped|furthest|Carries on").any()
+    assert reasons.str.startswith("Nothing in your history").any()

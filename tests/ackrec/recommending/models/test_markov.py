@@ -46,7 +46,7 @@ def test_follows_the_last_moment_and_breaks_ties_by_popularity():
 
     assert rows["concept_id"].tolist() == ["b", "c", "e", "d"]
     assert rows["score"][:2].tolist() == pytest.approx([1 / 1.3, 0.3 / 1.3], abs=1e-3)
-    assert rows["reason"][0] == "Learners often go on to this right after a"
+    assert rows["reason"][0] == "Other learners went on to this after a"
     assert rows["reason"][2] == "Popular with other learners"
 
 

@@ -58,7 +58,7 @@ def test_a_path_that_the_data_lacks_is_skipped_or_refused(caplog):
     caplog.set_level("INFO", "ackrec")
     weights = ackrec.train(cliques(), "ackrec-paper", {"epochs": 2}).export("attention")
 
-    assert "Skipping the metapath U-V-U" in caplog.text
+    assert "without the metapath U-V-U" in caplog.text
     assert set(weights["metapath"]) == {"U-K-U", "K-U-K", "K-C-K"}
     np.testing.assert_allclose(weights.groupby(["kind", "id"])["weight"].sum(), 1, rtol=1e-5)
     with pytest.raises(ackrec.InputError, match="none of the metapaths"):
