@@ -36,20 +36,21 @@ class Stored:
     dataset: Dataset  # id maps, names and learners' histories
 
 
-def check_model_file(path: Path, inputs: Iterable[Path] = ()) -> None:
+def check_model_file(path: Path, kind: str, inputs: Iterable[Path] = ()) -> None:
     """Refuse a place to save a model, before it is trained."""
     check_file(path, inputs)
     if path.exists() and path.stat().st_size:
-        # The first entry's name stands in its header, even if the rest is cut off.
+        # The manifest comes first and is not compressed, so this works even on a cut-off file.
         with path.open("rb") as file:
-            if _MANIFEST.encode() not in file.read(64):
-                raise InputError(f"{path} exists and is not a model. Remove it, or name another.")
+            head = file.read(128)
+        if _MANIFEST.encode() not in head or f'"kind": "{kind}"'.encode() not in head:
+            raise InputError(f"{path} exists and is not a {kind}. Remove it, or name another file.")
 
 
 def save(path: str | os.PathLike[str], kind: str, stored: Stored) -> None:
     """Write a model of a `kind` such as "recommender", replacing the old one atomically."""
     dataset = stored.dataset
-    check_model_file(Path(path), dataset.files)
+    check_model_file(Path(path), kind, dataset.files)
     if not is_first_process():
         return
     frames = {f"ids/{name}": pd.DataFrame({"id": ids}) for name, ids in dataset.ids.items()}

@@ -244,7 +244,7 @@ def train_tracer(
     With `out` it saves the tracer there, and until then keeps a checkpoint for `resume`.
     """
     if out is not None:
-        storage.check_model_file(Path(out), [Path(concepts_from)] if concepts_from else [])
+        storage.check_model_file(Path(out), _KIND)
     elif resume:
         raise InputError("A checkpoint lies beside the tracer's file, so `resume` needs `out`.")
     chosen, run = tracer_settings([model], settings)[model], Run(seed, device, model)

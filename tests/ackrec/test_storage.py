@@ -64,6 +64,11 @@ def test_a_cut_or_flipped_file_is_damaged_and_may_be_replaced(path):
     assert path.read_bytes() == whole
 
 
+def test_a_tracer_never_replaces_a_recommender(path):
+    with pytest.raises(ackrec.InputError, match="not a tracer"):
+        storage.save(path, "tracer", storage.Stored({}, {}, ackrec.load({})))
+
+
 def test_a_failed_save_leaves_the_old_model(path):
     before, dataset = path.read_bytes(), ackrec.load({})
     with pytest.raises(TypeError):
