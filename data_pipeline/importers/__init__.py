@@ -88,7 +88,8 @@ def import_data(
         with intake.db:
             _read(intake, format)
             _write(intake, format, append)
-    return folder.conclude(out, intake.tally, selection)
+    erased_before = append and (out / journal.MATCHED_FILE).exists()
+    return folder.conclude(out, intake.tally, selection, erased_before)
 
 
 def _read(intake: Intake, format: str) -> None:
@@ -112,6 +113,7 @@ def _write(intake: Intake, format: str, append: bool) -> None:
             journal.update(intake, draft, append)
             import_module(f"{__name__}.{format}").derive(intake)
         finishing.settle_times(intake)
+        finishing.settle_positions(intake)
         finishing.drop_quiet_learners(intake)
         if not any(map(intake.size, (*finishing.ACTIVITY, "enrollments"))):
             skipped = "; ".join(f"{why} ({n:,})" for why, n in intake.tally.skipped.items())

@@ -9,6 +9,7 @@ from data_pipeline.messages import log
 from data_pipeline.schema import KIND_OF_COLUMN, TABLES, Table
 
 ACTIVITY = ("views", "clicks", "answers")
+UNORDERED = 0  # the position of every video of a course whose order is not known
 
 
 def settle_times(intake: Intake) -> None:
@@ -23,6 +24,12 @@ def settle_times(intake: Intake) -> None:
         elif undated:
             intake.db.execute(f"DELETE FROM {name} WHERE timestamp IS NULL")
             intake.tally.skip(f"{name}: no readable time", undated)
+
+
+def settle_positions(intake: Intake) -> None:
+    """Mark a source that gives no order of videos, or its rows would be read as a syllabus."""
+    if intake.has("course_videos") and "position" not in intake.columns("course_videos"):
+        intake.db.execute(f"ALTER TABLE course_videos ADD position BIGINT DEFAULT {UNORDERED}")
 
 
 def drop_quiet_learners(intake: Intake) -> None:

@@ -57,9 +57,12 @@ def users_tables(intake: Intake, command: str, append: bool) -> set[str]:
     return set(theirs)
 
 
-def conclude(out: Path, tally: Tally, selection: Selection) -> pd.DataFrame:
-    """Say what the import did and what to run next, and return the counts."""
-    if selection.excluded and not tally.skipped[EXCLUDED]:
+def conclude(out: Path, tally: Tally, selection: Selection, erased_before: bool) -> pd.DataFrame:
+    """Say what the import did and what to run next, and return the counts.
+
+    `erased_before`: an earlier night may have dropped the excluded, so none need be found.
+    """
+    if selection.excluded and not (tally.skipped[EXCLUDED] or erased_before):
         log.warning("Nobody in --exclude-users was found. It takes user_id values, not names.")
     data, tables = shlex.quote(str(out)), reading.candidate_files(out)
     commands = [f"ackrec inspect {data}"]

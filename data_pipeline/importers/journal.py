@@ -9,13 +9,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from data_pipeline.importers.finishing import copy
+from data_pipeline.importers.finishing import UNORDERED, copy
 from data_pipeline.importers.intake import BAD_ID, Intake, usable_ids
 from data_pipeline.importers.selection import EXCLUDED
 from data_pipeline.messages import InputError, counted
 
 FOLDER = ".ackrec-journal"
 EVENTS_FILE = f"{FOLDER}/events.parquet"
+# Empty. It records that --exclude-users has matched a learner, and not whom.
+MATCHED_FILE = f"{FOLDER}/exclusion-matched"
 REPEATED = "repeats an event already read"
 
 _EVENTS = """CREATE TABLE IF NOT EXISTS events (
@@ -72,6 +74,8 @@ def update(intake: Intake, draft: Path, append: bool) -> None:
     intake.db.execute(_MERGE_REPEATS)
     intake.tally.skip(REPEATED, before - intake.size("events"))
     (draft / FOLDER).mkdir()
+    if intake.tally.skipped[EXCLUDED] or (append and (intake.out / MATCHED_FILE).exists()):
+        (draft / MATCHED_FILE).touch()
     if append:
         (draft / FOLDER / "appended").touch()
     elif (earlier / "appended").exists() and (earlier / "events.parquet").exists():
@@ -88,8 +92,8 @@ def derive(intake: Intake) -> None:
         "answers": f"SELECT user_id, item_id AS question_id, correct, timestamp FROM events "
         f"WHERE kind = 'answer' {_IN_ORDER}",
         "enrollments": _ENROLLED,
-        "course_videos": "SELECT DISTINCT course_id, item_id AS video_id FROM events "
-        "WHERE kind = 'view' AND course_id IS NOT NULL ORDER BY ALL",
+        "course_videos": f"SELECT DISTINCT course_id, item_id AS video_id, {UNORDERED} AS position "
+        "FROM events WHERE kind = 'view' AND course_id IS NOT NULL ORDER BY ALL",
         "videos": _titles("item_id AS video_id", "name", "name", "kind = 'view'"),
         "questions": _titles("item_id AS question_id", "name", "text", "kind = 'answer'"),
         "courses": _titles("course_id", "course_name", "name", "course_id IS NOT NULL"),

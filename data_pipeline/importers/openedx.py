@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from data_pipeline.importers import journal, olx
+from data_pipeline.importers.finishing import UNORDERED
 from data_pipeline.importers.intake import Intake
 from data_pipeline.importers.json_logs import Records, read_records
 from data_pipeline.importers.sources import LOG_NAMES, source_files
@@ -93,6 +94,7 @@ def derive(intake: Intake) -> None:
     else:
         log.info("The logs hold no titles, order or concepts. --structure EXPORT adds them.")
     journal.derive(intake)
+    _place_strays(intake)
 
 
 def _separate_namesakes(intake: Intake, column: str, tables: tuple[str, ...]) -> None:
@@ -134,16 +136,6 @@ def _add_outline(intake: Intake) -> None:
         intake.db.execute(
             f"CREATE TABLE {name} AS SELECT {rows} ORDER BY course_id, kind DESC, position"
         )
-    # Every row needs a position. Another run's will do; a video that no export has comes last.
-    intake.db.execute(
-        """INSERT INTO course_videos
-        WITH seen AS (
-            SELECT DISTINCT course_id, item_id AS video_id FROM events
-            WHERE kind = 'view' AND course_id IS NOT NULL
-        ), placed AS (SELECT video_id, min(position) AS position FROM course_videos GROUP BY 1)
-        SELECT course_id, video_id, coalesce(position, (SELECT max(position) + 1 FROM outline))
-        FROM seen LEFT JOIN placed USING (video_id) ORDER BY 1, 3, 2"""
-    )
     outside = intake.value(
         "SELECT count(*) FROM events WHERE kind IN ('view', 'answer') "
         "AND item_id NOT IN (SELECT item_id FROM outline)"
@@ -153,3 +145,20 @@ def _add_outline(intake: Intake) -> None:
             f"{counted(outside, 'event')} on videos or problems that no course export has: those "
             "are kept, but carry no concept. Give --structure once for each course."
         )
+
+
+def _place_strays(intake: Intake) -> None:
+    """Keep the videos that only the logs put in a course from disturbing its exported order.
+
+    One that some export has stays where the exports put it. The rest carry no concept, so in a
+    shared last place they neither lead to a video nor are offered after one.
+    """
+    intake.db.execute(
+        f"""CREATE TABLE ends AS SELECT course_id, max(position) AS last_position
+            FROM outline WHERE kind = 'view' GROUP BY 1;
+        DELETE FROM course_videos WHERE position = {UNORDERED}
+            AND course_id IN (SELECT course_id FROM ends)
+            AND video_id IN (SELECT item_id FROM outline WHERE kind = 'view');
+        UPDATE course_videos SET position = last_position + 1 FROM ends
+            WHERE position = {UNORDERED} AND course_videos.course_id = ends.course_id"""
+    )

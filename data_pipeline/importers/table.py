@@ -55,7 +55,7 @@ def import_table(
         if present and not (append or replace) and draft.read_bytes() != path.read_bytes():
             raise InputError(f"{path} exists. Add --append to add to it, or --replace.")
     tally.wrote[path.name] = len(rows)
-    return conclude(out, tally, selection)
+    return conclude(out, tally, selection, erased_before=bool(present) and append)
 
 
 def _read(

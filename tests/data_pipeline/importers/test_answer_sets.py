@@ -112,3 +112,10 @@ def test_oulad(oulad, out, tables):
 def test_oulad_indicators_follow_the_filters(oulad, out):
     import_data("oulad", oulad, out, course="A-2014B", min_events=1)
     assert (out / "indicators.csv").read_text().splitlines()[1:] == ["7,1,39.0,,0"]
+
+
+def test_oulad_sites_have_no_order(oulad, out, tables):
+    header = "id_site,code_module,code_presentation,activity_type\n"
+    (oulad / "vle.csv").write_text(header + "2,AAA,2013J,page\n1,AAA,2013J,quiz\n")
+    import_data("oulad", oulad, out)
+    assert {row.split("|")[2] for row in tables()["course_videos"]} == {"0"}

@@ -48,7 +48,7 @@ def test_a_course_report(write, out, tables, header):
         "enrollments": ["7|3|2022-03-05 08:00:00"],
         "courses": ["3|Java"],
         "videos": ["1|File: Week 1", "2|File: Week 2"],
-        "course_videos": ["3|1", "3|2"],
+        "course_videos": ["3|1|0", "3|2|0"],
     }
 
 

@@ -147,3 +147,36 @@ def test_the_nightly_recipe_in_the_docs(write, tmp_path, edx, export, cli, monke
     lists = pd.read_csv("recommendations.csv")
     assert sorted(lists["user_id"]) == list(range(20, 30))
     assert set(lists["name"]) == {"Trees"}
+
+
+def test_only_an_export_gives_a_course_an_order(write, out, tables, edx, export):
+    def night(*events, **options):
+        import_data("openedx", write("night.log", list(events)), out, append=True, **options)
+        return [row.replace(edx.course, "ours") for row in tables()["course_videos"]]
+
+    other, rerun = "course-v1:Org+Art+2024", "course-v1:Org+CS+2025"
+    night(edx.play(7, "v1", 1), edx.play(7, "b", 1, other))
+    found = night(edx.play(7, "v2", 2), edx.play(7, "a", 2, other))
+    unordered = [f"{other}|a|0", f"{other}|b|0"]
+    assert found == [*unordered, "ours|v1|0", "ours|v2|0"]
+    ordered = ["ours|v2|1", "ours|v1|2", "ours|v3|3"]
+    assert night(edx.play(7, "v3", 3), structure=export) == [*ordered, *unordered]
+    found = night(edx.play(7, "gone", 4), edx.play(8, "v1", 4, rerun), edx.play(8, "new", 4, rerun))
+    assert found == [*ordered, *unordered, "ours|gone|4", f"{rerun}|new|0", f"{rerun}|v1|0"]
+
+
+@pytest.mark.parametrize(("listed", "warns"), [("99", False), ("ann.lee", True)])
+def test_a_list_that_matched_once_is_not_doubted_later(write, out, edx, cli, listed, warns):
+    options = ("--exclude-users", write("staff.txt", listed), "--append", "--out", out)
+    for day, users in enumerate([(7, 99), (7,), (8,)], 1):
+        log = write("night.log", [edx.play(user, "v", day) for user in users])
+        outcome = cli("import", "openedx", log, *options)
+        assert (outcome.status, "Nobody in" in outcome.err) == (0, warns)
+
+
+def test_nor_is_a_list_doubted_when_a_table_grows(write, out, cli):
+    options = ("--exclude-users", write("staff.txt", "99"), "--append", "--out", out)
+    for rows in ("7,v\n99,v\n", "8,v\n"):
+        source = write("night.csv", "user_id,video_id\n" + rows)
+        outcome = cli("import", "table", source, "--as", "views", *options)
+        assert (outcome.status, "Nobody in" in outcome.err) == (0, False)

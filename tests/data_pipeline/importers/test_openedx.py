@@ -30,7 +30,7 @@ def test_events_become_tables(write, out, tables, edx):
         "views": ["7|v1|2024-03-01", "7|v1|2024-03-02", "8|v2|2024-03-09"],
         "enrollments": [f"8|{edx.course}|2024-03-06"],
         "answers": ["7|p1|0|2024-03-04"],
-        "course_videos": [f"{edx.course}|v1", f"{edx.course}|v2"],
+        "course_videos": [f"{edx.course}|v1|0", f"{edx.course}|v2|0"],
     }
     written = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
     assert b"ann.lee" not in written

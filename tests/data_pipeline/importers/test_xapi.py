@@ -104,7 +104,7 @@ def test_results_courses_and_titles(write, out, tables):
         "enrollments": [f"{ANN}|c|2024-03-01"],
         "courses": ["c|Kurs"],
         "videos": ["v|One"],
-        "course_videos": ["c|v"],
+        "course_videos": ["c|v|0"],
     }
 
 
