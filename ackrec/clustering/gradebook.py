@@ -16,6 +16,7 @@ from data_pipeline.reading.cells import Cells, header_key, is_text
 # How Moodle, R and numpy write an empty cell.
 _NO_VALUE = r"^([-–—]|NA|NaN|nan)$"
 _SUMMARY = r"(?i)^((class |overall |grand )?(totals?|average|mean|median)|合计|总计|平均分?):?$"
+_MAXIMA = r"(?i)^\s*(points possible|max(imum|\.)? (points|marks?|score)|out of|满分):?\s*$"
 _NAMES_AN_ID = re.compile(
     r"(?i)(^|[\W_])id([\W_]|$)|^(user|student)[\W_]*(id|no\.?|number)$|^unnamed: \d+$"
     r"|^(no\.?|#|index|row|学号|序号|\(\d+\))$"
@@ -37,8 +38,11 @@ def read_gradebook(
     if not len(cells):
         raise InputError(f"{cells.place} has no rows. Give a header, and a row for each student.")
     key = _id_column(cells, id_column, notes)
-    cells = _without_summaries(cells, key, notes)
-    ids = _student_ids(cells, key)
+    cells = _without_summaries(_without_maxima(cells, key, notes), key, notes)
+    is_guessed = id_column is None and not cells.find("user_id")
+    if is_guessed:
+        _refuse_marks_as_ids(cells, key)
+    ids = _student_ids(cells, key, is_guessed)
     if only is not None:
         found = cells.require(*only, remedy="Give the indicators that the groups were made from.")
         columns = {
@@ -69,6 +73,17 @@ def _id_column(cells: Cells, asked: str | None, notes: list[str]) -> str:
     return key
 
 
+def _without_maxima(cells: Cells, key: str, notes: list[str]) -> Cells:
+    """Drop the row of full marks under the header, and Canvas's unnamed row of flags above it."""
+    for column in (next(iter(cells.columns)), key):
+        labels = cells.text(column)[:3].to_pylist()
+        row, label = next(((row, text) for row, text in enumerate(labels) if text), (0, ""))
+        if re.match(_MAXIMA, label) and row + 1 < len(cells):
+            notes.append(f'Left out the row "{label.strip()}", which is not a student.')
+            return cells.keep(np.arange(len(cells)) > row)
+    return cells
+
+
 def _without_summaries(cells: Cells, key: str, notes: list[str]) -> Cells:
     """Drop the rows of totals and averages that close a sheet."""
     end = len(cells)
@@ -81,7 +96,35 @@ def _without_summaries(cells: Cells, key: str, notes: list[str]) -> Cells:
     return cells.keep(np.arange(len(cells)) < end)
 
 
-def _student_ids(cells: Cells, key: str) -> pd.Index:
+def _refuse_marks_as_ids(cells: Cells, key: str) -> None:
+    if _NAMES_AN_ID.search(key):
+        return
+    values, stray = reading.try_numbers(_blanked(cells, key), key)
+    is_number = np.isfinite(values)
+    is_mark = np.nan_to_num(values) % 1 != 0
+    is_mark |= is_number & np.asarray(pc.ends_with(cells.text(key), "%"))
+    if is_number.sum() > stray.sum():
+        cells.refuse(
+            is_mark,
+            key,
+            "looks like a mark, but with no user_id column the first is the student id. Add a "
+            f"user_id column, or name the id column with {_id_option(cells, key)}.",
+        )
+
+
+def _id_option(cells: Cells, key: str) -> str:
+    """`--id`, with a column that tells all students apart if there is one."""
+    others = [name for name in cells.columns if name != key]
+    for name in sorted(others, key=lambda name: not _NAMES_AN_ID.search(name)):
+        values = set(cells.text(name).to_pylist()) - {""}
+        if len(values) == len(cells) and (
+            _NAMES_AN_ID.search(name) or reading.try_numbers(cells, name)[1].all()
+        ):
+            return f'--id "{name}", which differs in every row'
+    return "--id"
+
+
+def _student_ids(cells: Cells, key: str, is_guessed: bool) -> pd.Index:
     ids = pd.Index(reading.ids(cells, key), name="user_id")
     repeated = ids[ids.duplicated()].unique()
     if len(repeated):
@@ -89,7 +132,7 @@ def _student_ids(cells: Cells, key: str) -> pd.Index:
         raise InputError(
             f"{cells.place}, rows {cells.rows(np.flatnonzero(ids == repeated[0]))}: {key} "
             f'"{repeated[0]}" is repeated.{others} Keep one row for each student, or name the id '
-            "column with --id."
+            f"column with {_id_option(cells, key) if is_guessed else '--id'}."
         )
     return ids
 

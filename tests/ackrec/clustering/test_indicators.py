@@ -43,11 +43,33 @@ def test_every_student_is_kept_and_every_change_is_told(tmp_path):
         ("s1,4,5\ns2,6,7\ns3,1,1\n", "not with a header"),
         ("user_id,name\n1,a\n2,b\n", "no numeric column"),
         ("user_id,exam\n", "no rows"),
+        ("Mid,Final\n94.0,95\n41.5,39\n79,77\n", 'row 3: Mid "41.5" looks like a mark.*Add a'),
+        ("Mid,Final\n94%,95\n41%,39\n79%,77\n", "looks like a mark"),
+        ("Mid;Name\n94,5;a\nill;b\n79;c\n", 'looks like a mark.*--id "Name"'),
+        ("First,Last,ID number,Quiz\nA,x,1,5\nA,y,2,6\nB,z,3,7\n", 'repeated.*--id "ID number"'),
+        ("First,ID number,Email,Quiz\nA,,a@x,5\nA,2,b@x,6\n", 'repeated.*--id "Email"'),
+        ("First,Quiz\nA,5\nA,6\nB,7\n", r"repeated.*--id\.$"),
     ],
 )
 def test_a_faulty_gradebook_is_refused_with_its_place(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         ackrec.cluster(gradebook(tmp_path, text))
+
+
+@pytest.mark.parametrize("flags", ["", ",,Manual Posting,\n"])
+@pytest.mark.parametrize("options", [(), ("--id", "ID")])
+def test_canvas_points_possible_is_not_a_student(tmp_path, cli, flags, options):
+    students = "".join(f'"S{n}, X",{n},{n * n},{90 - n}\n' for n in range(6))
+    text = f"Student,ID,HW (11),Score\n{flags}    Points Possible,,100,(read only)\n{students}"
+    outcome = cli("cluster", gradebook(tmp_path, text), "--out", tmp_path / "out", *options)
+    assert (outcome.status, "Points Possible" in outcome.err) == (0, True)
+    assert len(pd.read_csv(tmp_path / "out/memberships.csv")) == 6
+
+
+@pytest.mark.parametrize(("header", "options"), [("ID", ()), ("Seat", ("--id", "Seat"))])
+def test_decimal_ids_serve_where_they_are_named_as_ids(tmp_path, cli, header, options):
+    text = f"{header},Exam\n" + "".join(f"1.{n},{n * n}\n" for n in range(1, 7))
+    assert cli("cluster", gradebook(tmp_path, text), "--out", tmp_path / "o", *options).status == 0
 
 
 def test_a_data_folder_gives_activity_and_quiz_indicators():
