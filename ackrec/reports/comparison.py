@@ -132,7 +132,7 @@ def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]
         {name: size for name, size in sizes.items() if size}
         | ({"Cutoff (UTC)": str(split.cutoff)} if split.cutoff else {})
         | {"Queries": len(split.queries), "Positives": split.queries.positives.nnz}
-        | {"Seeds": ", ".join(str(run.seed) for run in study.runs)}
+        | {"Runs": _runs(study)}
     )
     events = [name for name in whole.tables if TABLES[name].holds_events]
     rows = [(name, len(whole.tables[name]), len(train.tables.get(name, ()))) for name in events]
@@ -158,6 +158,11 @@ def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]
             f"--trust-undated kept {listed(uncut)} whole. Rows from after the cut may flatter the "
             "models that read them."
         )
+
+
+def _runs(study: Comparison) -> str:
+    seeds = [str(run.seed) for run in study.runs]
+    return f"{len(seeds)}, with random seed{'s' if len(seeds) > 1 else ''} {listed(seeds)}"
 
 
 def metrics_section(page: Page, study: Comparison, order: Sequence[str]) -> None:

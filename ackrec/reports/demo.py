@@ -22,6 +22,7 @@ from data_pipeline.writing import write_result, write_tables
 MODEL_FILE, TRACER_FILE = "model.ackrec", "tracer.ackrec"
 # Enough to show mastery and plans, in a few seconds.
 _TRACER_SETTINGS = {"epochs": 3}
+_MADE_UP = "This platform is made up, so its figures say nothing of accuracy on real learners."
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,6 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
         log.info("Comparing models on each learner's last step.")
         evaluation = evaluate(dataset, seed=seed, device=device)
         evaluation.protocol.folder = str(Path(out) / "data")
-        evaluation.notes.append("This platform is made up. Its figures say nothing of accuracy.")
         log.info("Training on all the data.")
         recommender = train(dataset, seed=seed, device=device)
         recommender.save(draft / MODEL_FILE)
@@ -48,7 +48,10 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
         tracer.save(draft / TRACER_FILE)
         lists = recommender.recommend()
         write_result(lists, draft / "recommendations.csv")
-        write_files(evaluation_page(evaluation), evaluation, draft)
+        page = evaluation_page(evaluation)
+        page.finding = f"{_MADE_UP} {page.finding}"
+        write_files(page, evaluation, draft)
+    evaluation.notes.append(_MADE_UP)
     protocol = evaluation.protocol
     user = protocol.ids["learner"][protocol.queries.learner[example_queries(protocol)[1]]]
     return Demo(evaluation, lists[lists["user_id"] == user].reset_index(drop=True))

@@ -153,6 +153,7 @@ def test_demo_runs_twice_and_its_model_gives_its_list(cli, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     first, second = cli("demo"), cli("demo")
     assert (first.status, second.status, first.out) == (0, 0, second.out)
-    assert "made up" in (tmp_path / "ackrec-demo" / "report.html").read_text(encoding="utf-8")
+    report = (tmp_path / "ackrec-demo" / "report.html").read_text(encoding="utf-8")
+    assert '<p class="finding">This platform is made up' in report
     again = cli(*shlex.split(re.search("That list again: (.*)", first.out)[1])[1:])
     assert again.out.splitlines()[1].split(",")[3] in first.out
