@@ -10,7 +10,7 @@ WEAK, MASTERED = 0.6, 0.8
 @dataclass(frozen=True)
 class Levels:
     weak: float = WEAK  # below it, a concept that was met is reviewed
-    mastered: float = MASTERED  # from it on, a concept is left out even if it was never met
+    mastered: float = MASTERED  # from it on, an unmet concept is left out if mostly answered right
 
     def __post_init__(self) -> None:
         if not 0 <= self.weak <= self.mastered <= 1:

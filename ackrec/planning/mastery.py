@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ackrec.planning.levels import Levels
 from ackrec.tracing.tracer import Tracer
 from data_pipeline.dataset import Dataset
 from data_pipeline.network import Network
@@ -26,15 +27,16 @@ class Assessor:
         taught = (network.relation("K", "V").sum(axis=1) > 0) | (network.popularity > 0)
         self.shared = int(taught[concept[column]].sum())
 
-    def mastery(self, users: pd.Index, history: Dataset | None) -> sparse.csr_array:
+    def mastery(self, users: pd.Index, history: Dataset | None, levels: Levels) -> sparse.csr_array:
         """(users, concepts), with a cell only where the learner has answered on the concept.
 
         Elsewhere the tracer goes by ability alone, which is no ground to skip or to repeat.
+        Nor is a level of mastered that the learner's answers on the concept do not bear out.
         """
         if not self._joins.nnz:
             return sparse.csr_array((len(users), self._joins.shape[1]))
-        mastery = self.tracer.practised(self.tracer.cohort(users, history)) @ self._joins
-        return mastery.sorted_indices()
+        practised = self.tracer.practised(self.tracer.cohort(users, history), levels.mastered)
+        return (practised @ self._joins).sorted_indices()
 
 
 def _stand_ins(dataset: Dataset, table: str) -> pd.Index:

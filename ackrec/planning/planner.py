@@ -51,7 +51,7 @@ def plan(
     For the named `users`; else for those in `history`, whose rows add to what the models hold;
     else for everyone. A plan has `top` steps: by default ten, or the whole route to a `goal`,
     which is a concept's id or name. A met concept is reviewed below a mastery of `weak`, and
-    an unmet one is left out from `mastered` on.
+    an unmet one is left out from `mastered` on, if most of their answers on it were right.
     """
     planner = Planner(recommender, tracer)
     request = planner.request(goal, top, Levels(weak, mastered))
@@ -66,7 +66,7 @@ def plan(
             f"No views or clicks are known for {counted(len(new), 'learner')} "
             f"({first_few(new)}), whose plan is that of a newcomer."
         )
-    steps = planner.plans(roster, planner.mastery(roster.ids, given), request)
+    steps = planner.plans(roster, planner.mastery(roster.ids, given, request.levels), request)
     if goal is not None and len(there := roster.ids.difference(steps["user_id"].unique())):
         log.warning(
             f"There is no route for {counted(len(there), 'learner')} ({first_few(there)}) who "
@@ -128,11 +128,11 @@ class Planner:
         concept = find_goal(goal, self.network.dataset.ids["concept"], self.names)
         return Request(concept, top or self.prerequisites.longest_route(concept), levels)
 
-    def mastery(self, users: pd.Index, history: Dataset | None) -> sparse.csr_array:
+    def mastery(self, users: pd.Index, history: Dataset | None, levels: Levels) -> sparse.csr_array:
         """(users, concepts), with a cell wherever a learner's answers speak of a concept."""
         if self._assessor is None:
             return sparse.csr_array((len(users), self.network.concepts))
-        return self._assessor.mastery(users, history)
+        return self._assessor.mastery(users, history, levels)
 
     def plans(self, roster: Roster, mastery: sparse.csr_array, request: Request) -> pd.DataFrame:
         """`plan`, for a roster and its mastery."""

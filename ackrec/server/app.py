@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import fastapi
-from fastapi import FastAPI, Query, Request
+from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 
@@ -36,7 +36,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
         403: "The request comes from a page of another origin.",
         404: "No such route, or mastery was asked of a server with no tracer.",
         413: "The body is over 5 MB.",
-        422: "A field is malformed.",
+        422: "A field is malformed, or a field or query parameter is unknown.",
     }.items()
 }
 
@@ -68,6 +68,7 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         responses=_PROBLEMS,
+        dependencies=[Depends(_refuse_unknown_parameters)],
         exception_handlers={RequestValidationError: _malformed, InputError: _refused},
         generate_unique_id_function=lambda route: route.name,
     )
@@ -150,6 +151,21 @@ def _add_routes(app: FastAPI, models: Models) -> None:
     async def learner_overview(body: PlanRequest) -> Response:
         """For the page, and free to change: all that it shows of a learner."""
         return JSONResponse(await alone(lambda: overview(models.service, body)))
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt `top`, or a filter that only a body takes, would give a wrong list unnoticed."""
+    route = request.scope["route"]
+    # Monitors and links add parameters of their own to /health and to the page.
+    if not route.path.startswith("/v1/"):
+        return
+    known = [parameter.alias for parameter in route.dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            raise InputError(
+                f"{name[:60]}: not a query parameter of this route, which takes "
+                f"{', '.join(known) or 'none'}. Other fields go in the body of a POST."
+            )
 
 
 async def _refused(_: Request, error: InputError) -> Response:

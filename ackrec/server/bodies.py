@@ -108,7 +108,8 @@ class PlanRequest(Learner):
     )
     weak: Level = Field(default=WEAK, description="A met concept is reviewed below this mastery.")
     mastered: Level = Field(
-        default=MASTERED, description="An unmet one is left out from this mastery on."
+        default=MASTERED,
+        description="From this mastery on, an unmet one is left out if mostly answered right.",
     )
 
 

@@ -7,6 +7,8 @@ import networkx as nx
 import numpy as np
 
 from ackrec.server.bodies import Learner, ListRequest, PlanRequest
+from ackrec.server.logs import noted
+from ackrec.server.posted import Posted
 from ackrec.server.service import Json, Query, Service
 
 _LATEST_ROWS = 200
@@ -21,21 +23,36 @@ def overview(service: Service, body: PlanRequest) -> Json:
     videos, names = service.directory.ids["video"], service.directory.names["video"]
     for row in plan["items"] + listed["items"]:
         row["video"] = row["video_id"] and names[videos.get_loc(row["video_id"])]
-    mastery = None
-    if service.tracer is not None:
-        answered = (row for row in service.mastery(body)["items"] if row["answers"])
-        mastery = sorted(answered, key=lambda row: row["mastery"])
     return {
         "history": _history(service, asked),
         "rows": len(asked.history.activity.item),
         "recommendations": listed["items"],
         "starter": listed["starter"],
-        "mastery": mastery,
-        "weak": body.weak,
+        "mastery": _mastery(service, body),
         "plan": plan["items"],
         "map": _map(service, asked, plan["items"], body),
-        "notes": plan["notes"],
+        "notes": asked.notes,
     }
+
+
+def _mastery(service: Service, body: PlanRequest) -> list[Json] | None:
+    """The practised concepts, weakest first, each with the state that the map would give it."""
+    if (tracer := service.tracer) is None:
+        return None
+    posted = Posted.of(body)
+    with noted([]):  # the plan's notes say the same
+        cohort = tracer.cohort([posted.user_id], posted.answers())
+    [levels] = tracer.practised(cohort, body.mastered).toarray()
+    rows = [
+        row | {"state": _state(level, body) if level else None}
+        for row, level in zip(service.mastery(body)["items"], levels, strict=True)
+        if row["answers"]
+    ]
+    return sorted(rows, key=lambda row: row["mastery"])
+
+
+def _state(level: float, body: PlanRequest) -> str | None:
+    return "weak" if level < body.weak else "mastered" if level >= body.mastered else None
 
 
 def _history(service: Service, asked: Query) -> list[Json]:
@@ -68,8 +85,8 @@ def _map(service: Service, asked: Query, plan: list[Json], body: PlanRequest) ->
     assert asked.mastery is not None
     states = dict.fromkeys(service.network.met(asked.history).indices.tolist(), "met")
     for concept, level in zip(asked.mastery.indices.tolist(), asked.mastery.data, strict=True):
-        if not body.weak <= level < body.mastered:
-            states[concept] = "weak" if level < body.weak else "mastered"
+        if state := _state(level, body):
+            states[concept] = state
     nodes = [
         {
             "id": ids[concept],

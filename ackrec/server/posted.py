@@ -64,7 +64,13 @@ def _checked(name: str, rows: list[Row], dates: DateOrder | None) -> pd.DataFram
     columns = {column: pa.array(cells) for column, cells in texts.items() if any(cells)}
     columns |= {column: pa.array(texts[column]) for column in table.required}
     cells = Cells(name, tuple(columns), columns, lambda: np.arange(len(rows)) + 1)
-    return check_cells(cells, table, dates)
+    try:
+        return check_cells(cells, table, dates)
+    except InputError as error:
+        # The rules for files word their remedies for the command line.
+        cause, remedy, _ = str(error).partition("Add --dates")
+        remedy = remedy and "Send ISO 8601, such as 2025-02-01T14:05:00Z."
+        raise InputError(cause.replace("as --dates says", 'as "dates" says') + remedy) from error
 
 
 class Historian:

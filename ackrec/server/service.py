@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
 
 Json = dict[str, Any]
+_NO_ROUTE = "There is no route, as the learner already met or mastered the goal."
 
 
 class NoTracer(InputError):
@@ -43,6 +44,7 @@ class Query:
     answer: Callable[[Roster, list["Query"]], pd.DataFrame]
     mastery: sparse.csr_array | None = None
     notes: list[str] = field(default_factory=list)
+    notes_if_empty: list[str] = field(default_factory=list)
 
 
 class Service:
@@ -90,11 +92,14 @@ class Service:
                 self.recommender.warn_of_unread_history()
             if isinstance(body, ListRequest):
                 return Query(posted.user_id, history, *self._listing(body), notes=notes)
-            kind, answer = self._planning(body)
-            mastery = self.planner.mastery(pd.Index([posted.user_id]), posted.answers())
+            request, answer = self._planning(body)
+            users = pd.Index([posted.user_id])
+            mastery = self.planner.mastery(users, posted.answers(), request.levels)
             if self.tracer is None and "answers" in posted.tables:
                 log.warning("The answers count for nothing, as the server has no tracer.")
-            return Query(posted.user_id, history, kind, answer, mastery, notes + self.planner.notes)
+        notes += self.planner.notes
+        if_empty = [] if body.goal is None else [_NO_ROUTE]
+        return Query(posted.user_id, history, request, answer, mastery, notes, if_empty)
 
     def _listing(self, body: ListRequest) -> tuple[Hashable, Callable[..., pd.DataFrame]]:
         top, only = body.top or STEPS, self._everything
@@ -122,13 +127,13 @@ class Service:
         histories = joined([query.history for query in queries])
         # Two requests may be about one learner, so their places stand in for their ids.
         roster = Roster(pd.Index([str(place) for place in range(len(queries))]), histories)
-        replies: list[Json] = [
-            {"items": [], "starter": False, "notes": query.notes} for query in queries
-        ]
+        replies: list[Json] = [{"items": [], "starter": False} for _ in queries]
         for row in _records(queries[0].answer(roster, queries)):
             place = int(row["user_id"])
             row["user_id"] = queries[place].user_id or None
             replies[place]["items"].append(row)
+        for reply, query in zip(replies, queries, strict=True):
+            reply["notes"] = query.notes + ([] if reply["items"] else query.notes_if_empty)
         scorer = self.recommender.lister.scorer
         for model, places in scorer.share_out(histories):
             for place in places:
@@ -141,6 +146,8 @@ class Service:
         notes: list[str] = []
         with noted(notes):
             posted = Posted.of(body)
+            if posted.tables and "answers" not in posted.tables:
+                log.warning("Only answers count for mastery, and none were posted.")
             frame = self.tracer.mastery([posted.user_id], posted.answers())
         items = [row | {"user_id": posted.user_id or None} for row in _records(frame)]
         return {"items": items, "starter": not np.any(frame["answers"]), "notes": notes}

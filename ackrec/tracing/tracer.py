@@ -83,9 +83,16 @@ class Tracer:
         cohort = self.cohort(users, given)
         silent = cohort.user_ids[cohort.histories.lengths == 0]
         if len(silent):
+            named = f" ({first_few(silent)})" if any(silent) else ""  # a request may give no id
             log.warning(
-                f"No answers are known for {counted(len(silent), 'learner')} "
-                f"({first_few(silent)}), whose mastery is that of a newcomer."
+                f"No answers are known for {counted(len(silent), 'learner')}{named}, "
+                "whose mastery is that of a newcomer."
+            )
+        if given is not None and len(new := self._unassessed(given)):
+            log.warning(
+                f"There is no row for {counted(len(new), 'concept')} in the history "
+                f"({first_few(new)}), as the tracer was trained with no question on them. "
+                "Check the ids, or train again with those questions."
             )
         shape = len(cohort.user_ids), len(self.concept_ids)
         require_memory(
@@ -143,8 +150,12 @@ class Tracer:
             answers = np.bincount(part.learner[row] * width + concept, minlength=count * width)
             yield MasteryBlock(learners, mastery, answers.reshape(count, -1)[:, self._assessed])
 
-    def practised(self, cohort: Cohort) -> sparse.csr_array:
-        """(learners, `concept_ids`): mastery of only the concepts that each has answered on."""
+    def practised(self, cohort: Cohort, doubt_from: float = np.inf) -> sparse.csr_array:
+        """(learners, `concept_ids`): mastery of only the concepts that each has answered on.
+
+        General ability alone can give a high mastery, so one of `doubt_from` or more is kept
+        only if most of the learner's answers on that concept were right.
+        """
         questions, width = cohort.questions, len(self._assessed)
         column_of = np.full(questions.concepts.shape[1], -1)
         column_of[self._assessed] = np.arange(width)
@@ -152,9 +163,13 @@ class Tracer:
         for learners in blocks(2 * cohort.histories.lengths + 1, BLOCK_ROWS):
             part = cohort.histories.of(learners)
             row, concept = questions.concepts_of(part.question)
-            pairs = (part.learner[row] * width + column_of[concept])[column_of[concept] >= 0]
-            learner, column = np.divmod(np.unique(pairs), width)
-            cells = self._latest(questions, part, learner, column), (learner, column)
+            row, column = (field[column_of[concept] >= 0] for field in (row, column_of[concept]))
+            pairs, pair = np.unique(part.learner[row] * width + column, return_inverse=True)
+            learner, column = np.divmod(pairs, width)
+            mastery = self._latest(questions, part, learner, column).astype(np.float64)
+            is_mostly_right = np.bincount(pair, part.correct[row] - 0.5) > 0
+            kept = is_mostly_right | (mastery < doubt_from)
+            cells = mastery[kept], (learner[kept], column[kept])
             parts.append(sparse.csr_array(cells, shape=(len(learners), width)))
         return sparse.vstack(parts, format="csr")
 
@@ -189,6 +204,12 @@ class Tracer:
             model.restore(part("model/"))
             fitted = Fitted(model, bank, details["answer_scaling"], details["mastery_scaling"])
             return cls(name, settings, fitted, stored.dataset, Curve(**details["curve"]))
+
+    def _unassessed(self, history: Dataset) -> pd.Index:
+        """The concepts of the history's answers that have no mastery."""
+        asked = np.unique(history.indices("answers", "question_id"))
+        named = history.ids["concept"][history.counts("question_concepts")[asked].indices]
+        return named.difference(self.concept_ids) if len(named) else named
 
     def _latest(
         self, questions: Questions, histories: Histories, learner: np.ndarray, column: np.ndarray

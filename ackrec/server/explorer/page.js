@@ -178,11 +178,11 @@ function renderHistory({ history, rows }) {
   fill($("history"), items, "No views or clicks yet.");
 }
 
-function renderMastery({ mastery, weak }) {
+function renderMastery({ mastery }) {
   const items = (mastery ?? []).map((row) => {
     const percent = `${Math.floor(100 * row.mastery)}%`, level = make("i");
     level.style.width = percent;
-    const bar = make("span", { className: row.mastery < weak ? "bar low" : "bar" }, level);
+    const bar = make("span", { className: `bar ${row.state ?? ""}` }, level);
     const text = make("div", {}, row.name, make("small", {}, counted(row.answers, "answer")));
     return make("li", {}, text, bar, make("small", {}, percent));
   });

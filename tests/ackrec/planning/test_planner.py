@@ -74,6 +74,15 @@ def test_a_weak_prerequisite_is_reviewed_first_and_a_mastered_concept_left_out(m
     assert plan["video_id"].tolist() == ["v-maps", "v-limits", "v-areas"]
 
 
+@pytest.mark.parametrize(("correct", "stays"), [([0], True), ([0, 1], True), ([0, 1, 1], False)])
+@pytest.mark.parametrize("goal", [None, "slopes"])
+def test_only_mostly_right_answers_leave_a_concept_out(model, tracer, correct, stays, goal):
+    rows = table("user_id question_id correct", *(("ann", "slopes", right) for right in correct))
+    # At this level any mastery is high enough, as an able learner's is at the default.
+    plan = ackrec.plan(model, None, tracer, goal, {"answers": rows}, weak=0, mastered=0)
+    assert ("slopes" in plan["concept_id"].tolist()) == stays
+
+
 def test_a_learner_who_met_everything_still_reviews(model, tracer):
     plan = ackrec.plan(model, tracer=tracer, history={"answers": answers("u0", slopes=0)})
     assert steps(plan) == [("review", "slopes")]
@@ -164,6 +173,7 @@ def test_the_command(model, tracer, cli, tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.out)), expected)
     for arguments, cause in (
         (["--goal", "about slops"], 'nearest concepts are "About slopes" (slopes)'),
+        (["--goal", "zzz"], "No concept has an id or a name like it"),
         (["--top", "0"], "--top"),
         (["--weak", "0.9"], "weak no higher than mastered"),
         (["--tracer", saved], "Give a tracer"),

@@ -41,6 +41,10 @@ def test_the_flows_by_keyboard(platform, client, open_page, width):
     rows = sum((platform.tables[name]["user_id"] == USER).sum() for name in ("views", "clicks"))
     assert page.locator("#history li").count() == rows
     assert page.locator("#mastery .bar").count() == (tracer.mastery(USER)["answers"] > 0).sum()
+    levels = tracer.practised(tracer.cohort(USER), 0.8).data
+    assert page.locator("#mastery .mastered").count() == (levels >= 0.8).sum()
+    assert page.locator("#mastery .weak").count() == (levels < 0.6).sum()
+    assert page.locator("#mastery .bar:not(.mastered, .weak)").count() > 0
     assert page.locator("#map .planned").count() > 0
     assert page.locator("#map path").count() > 0
 

@@ -93,6 +93,32 @@ def test_unknown_ids_are_reported_to_the_caller(client):
     assert "1 video in the history (nope)" in got["notes"][0]
 
 
+def test_an_empty_route_is_explained(client):
+    body = {"goal": "c03", "clicks": [{"concept_id": "c03"}]}
+    got = client.post("/v1/plan", json=body).json()
+    assert got["items"] == [] and "already met or mastered the goal" in got["notes"][-1]
+    assert "no route" not in client.get("/v1/learners/new/plan?goal=c03").text
+
+
+def test_mastery_without_answers_or_an_id_is_explained(client):
+    assert client.post("/v1/mastery", json={"views": [{"video_id": "v30"}]}).json()["notes"] == [
+        "Only answers count for mastery, and none were posted.",
+        "No answers are known for 1 learner, whose mastery is that of a newcomer.",
+    ]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_unknown_query_parameter_is_refused(client, route):
+    for reply, name in (
+        (client.get(f"/v1/learners/007/{route}?tpo=1"), "tpo"),
+        (client.get(f"/v1/learners/007/{route}?courses=k2"), "courses"),
+        (client.post(f"/v1/{route}?top=1", json={}), "top"),
+    ):
+        assert reply.status_code == 422
+        assert reply.json()["detail"].startswith(f"{name}: not a query parameter")
+    assert client.get("/health?monitor=1").status_code == 200
+
+
 def test_a_batch_answers_each_request_as_if_alone(platform):
     service = Service(platform.model, platform.tracer)
     asked = [
@@ -121,6 +147,12 @@ def test_a_batch_answers_each_request_as_if_alone(platform):
             "row 1: timestamp",
         ),
         ("recommendations", {"user_id": "a", "views": [{"video_id": 1, "user_id": 2}]}, "user_id"),
+        ("plan", {"views": [{"video_id": "v", "timestamp": "01/02/2025"}]}, "it. Send ISO 8601"),
+        (
+            "plan",
+            {"views": [{"video_id": "v", "timestamp": "01/22/2025"}], "dates": "day-first"},
+            'as "dates" says',
+        ),
         ("recommendations", {"courses": ["nope"]}, "courses"),
         ("mastery", {"answers": [{"question_id": "q001", "correct": 2}]}, "correct"),
         ("mastery", {"answers": [{"question_id": "q001", "correct": None}]}, "correct"),

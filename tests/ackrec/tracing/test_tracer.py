@@ -165,3 +165,12 @@ def test_a_recommender_with_nothing_to_reuse_is_refused(small, quizzes, tmp_path
 def test_bad_settings_are_refused_before_the_data_is_read(model, settings, message):
     with pytest.raises(InputError, match=message):
         ackrec.train_tracer("no such folder", model, settings)
+
+
+def test_a_concept_that_has_no_row_is_named(tracer, caplog):
+    answers = pd.DataFrame({"user_id": "new", "question_id": ["q2", "fresh"], "correct": 1})
+    links = {"question_id": ["q2", "fresh", "unasked"], "concept_id": ["c2", "optics", "waves"]}
+    tracer.mastery(history={"answers": answers})
+    assert "no row" not in caplog.text
+    tracer.mastery(history={"answers": answers, "question_concepts": pd.DataFrame(links)})
+    assert "no row for 1 concept in the history (optics)" in caplog.text
