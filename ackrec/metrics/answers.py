@@ -38,6 +38,7 @@ class Scored:
         cells = error, (self.group, probability_bins(self.probability))
         gaps = sparse.coo_array(cells, shape=(len(self.learners), BINS)).toarray()
         self.sums = np.column_stack([*(np.bincount(self.group, part) for part in parts), gaps])
+        self._gaps = gaps.sum(axis=0) / len(error)
 
     def measure(self, weights: np.ndarray | None = None) -> np.ndarray:
         """The METRICS, counting each learner `weights[learner]` times. NaN where undefined."""
@@ -49,9 +50,20 @@ class Scored:
         means = np.array([squares, hits, losses, np.abs(gaps).sum()]) / count
         return np.array([auc, np.sqrt(means[0]), *means[1:]])
 
+    def gap_shift(self, weights: np.ndarray) -> float:
+        """How far these weights move the bins' gaps in all, which bounds how far ECE moves."""
+        drawn = weights[self.learners] @ self.sums
+        if not drawn[0]:
+            return np.nan
+        return float(np.abs(drawn[-BINS:] / drawn[0] - self._gaps).sum())
+
 
 def fold_means(folds: list[Scored], learners: int, seed: int = 0) -> np.ndarray:
-    """(METRICS, 3): the mean over folds, and a 95% bootstrap interval over learners."""
+    """(METRICS, 3): the mean over folds, and a 95% bootstrap interval over learners.
+
+    Noise only adds to ECE, so its percentile interval would lie too high. It gets its value plus
+    or minus the 95th percentile of `gap_shift`, which errs on the wide side.
+    """
 
     def mean(weights: np.ndarray | None) -> np.ndarray:
         values = np.array([fold.measure(weights) for fold in folds])
@@ -59,15 +71,17 @@ def fold_means(folds: list[Scored], learners: int, seed: int = 0) -> np.ndarray:
         return np.nansum(values, axis=0) / np.where(defined, defined, np.nan)
 
     present = np.unique(np.concatenate([fold.learners for fold in folds]))
-    weights, resampled = np.zeros(learners), []
+    weights, resampled, shifts = np.zeros(learners), [], []
     for drawn in resampled_learners(len(present), seed):
         weights[present] = drawn
         resampled.append(mean(weights))
+        shifts.append([fold.gap_shift(weights) for fold in folds])
     value, bounds = mean(None), np.full((2, len(METRICS)), np.nan)
     defined = ~np.isnan(value)
     bounds[:, defined] = interval(np.array(resampled)[:, defined])
-    # Resampling only adds to ECE, whose percentile interval can lie wholly above its value.
-    return np.column_stack([value, np.minimum(bounds[0], value), np.maximum(bounds[1], value)])
+    ece, margin = METRICS.index("ECE"), np.quantile(np.nanmean(shifts, axis=1), 0.95)
+    bounds[:, ece] = np.clip([value[ece] - margin, value[ece] + margin], 0, 1)
+    return np.column_stack([value, *bounds])
 
 
 @njit(cache=True)

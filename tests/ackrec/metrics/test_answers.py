@@ -42,6 +42,18 @@ def test_intervals_widen_when_answers_come_from_few_learners():
     assert width(np.arange(1000) // 50) > 4 * width(np.arange(1000))
 
 
+@pytest.mark.parametrize("bias", [0, 0.15])
+def test_the_interval_of_ece_holds_the_true_gap(bias):
+    rng, held = np.random.default_rng(0), 0
+    for _ in range(10):
+        probability = rng.uniform(0.2, 1, 2000)
+        scored = Scored(rng.random(2000) < probability - bias, probability, np.arange(2000) // 20)
+        value, low, high = fold_means([scored], 100)[-1]
+        assert low < value < high < value + 0.06
+        held += low <= bias <= high
+    assert held >= 9
+
+
 def test_a_probability_that_is_no_number_is_an_error():
     with pytest.raises(ValueError, match="finite"):
         Scored(np.ones(1), np.array([np.nan]), np.zeros(1, int))
