@@ -47,23 +47,32 @@ def summary(evaluation: TracerEvaluation) -> pd.DataFrame:
 
 
 def tracing_page(study: TracerEvaluation) -> Page:
-    overall = summary(study).query("subset == 'all'").set_index("model")
-    best = overall.sort_values(["AUC", "log_loss"], ascending=[False, True]).index[0]
-    tested = study.predictions[study.predictions["model"] == best]
+    subsets = _subsets(study)
+    is_cold = subsets[0] == "cold"
+    leading = study.metrics[study.metrics["subset"] == subsets[0]]
+    values = leading.set_index(["model", "metric"])["value"].unstack(sort=False)
+    best = values.sort_values(["AUC", "log_loss"], ascending=[False, True]).index[0]
+    tested = _answers(study, subsets[0])
+    tested = tested[tested["model"] == best]
+    answers = "test answer" if not is_cold else "cold test answer"
     about = (
-        f"{counted(len(tested), 'test answer')} of "
+        f"{counted(len(tested), answers)} of "
         f"{counted(tested['user_id'].nunique(), 'learner')}, split {study.split}, "
         f"{counted(tested['fold'].nunique(), 'fold')}"
     )
-    page = Page("How well the tracers predict answers", _finding(overall, best), about)
-    for subset, rows in study.metrics.groupby("subset"):
+    scope = "On questions that training never saw, " if is_cold else ""
+    page = Page("How well the tracers predict answers", scope + _finding(leading, best), about)
+    for subset in subsets:
+        rows = study.metrics[study.metrics["subset"] == subset]
         cells = rows.assign(cell=list(map(interval, rows["value"], rows["low"], rows["high"])))
         table = cells.set_index(["model", "metric"])["cell"].unstack(sort=False).reset_index()
-        page.table(table, f"{_SUBSETS[str(subset)]}, with 95% intervals", best=_BEST)  # type: ignore[arg-type]
+        page.table(table, f"{_SUBSETS[subset]}, with 95% intervals", best=_BEST)  # type: ignore[arg-type]
     page.text(
         "AUC is the chance that a right answer was rated above a wrong one: 0.5 is guessing. ECE "
         "is the mean gap between the predicted and the real share of right answers, over ten bins "
-        f"of probability. {tested['correct'].mean():.1%} of the test answers were right."
+        "of probability. Noise alone makes it more than 0, so its interval is a cautious one, and "
+        "starts at 0 where noise could explain the whole gap. "
+        f"{tested['correct'].mean():.1%} of the {answers}s were right."
     )
     _calibration(page, study)
     _mastery(page, study.examples[study.examples["model"] == best])
@@ -80,15 +89,33 @@ def tracing_page(study: TracerEvaluation) -> Page:
     return page
 
 
-def _finding(overall: pd.DataFrame, best: str) -> str:
-    auc, ece, accuracy = overall.loc[best, ["AUC", "ECE", "accuracy"]]
+def _subsets(study: TracerEvaluation) -> list[str]:
+    """The one that the split was made for comes first."""
+    return sorted(set(study.metrics["subset"]), reverse=study.split == "cold")
+
+
+def _answers(study: TracerEvaluation, subset: str) -> pd.DataFrame:
+    return study.predictions[study.predictions["cold"]] if subset == "cold" else study.predictions
+
+
+def _finding(metrics: pd.DataFrame, best: str) -> str:
+    """What the metrics of one subset say of the best model."""
+    its = metrics[metrics["model"] == best].set_index("metric")
+    auc, ece, accuracy = its["value"][["AUC", "ECE", "accuracy"]]
     if np.isnan(auc):
         return (
             "AUC is undefined, because the test answers are all right or all wrong. "
             f"{best} has an accuracy of {accuracy:.3f}."
         )
-    opening = f"{best} has the highest AUC," if len(overall) > 1 else f"{best} has an AUC of"
-    return f"{opening} {auc:.3f}. Its probabilities are off by {100 * ece:.1f} points on average."
+    others = metrics[(metrics["metric"] == "AUC") & (metrics["model"] != best)]
+    close = others[others["high"] >= its["low"]["AUC"]]
+    found = f"{best} has an AUC of {auc:.3f}"
+    if len(close):
+        rivals = " and ".join(f"{row.model} ({row.value:.3f})" for row in close.itertuples())
+        found += f", but no clear lead: its interval overlaps that of {rivals}"
+    elif len(others):
+        found = f"{best} has the highest AUC, {auc:.3f}"
+    return f"{found}. Its probabilities are off by {100 * ece:.1f} points on average."
 
 
 def _calibration(page: Page, study: TracerEvaluation) -> None:
@@ -97,9 +124,8 @@ def _calibration(page: Page, study: TracerEvaluation) -> None:
         "On the diagonal, answers that were given a 70% chance are right 70% of the time. "
         f"Bins of fewer than {_FEWEST_IN_A_BIN} answers are not drawn.",
     )
-    for subset in study.metrics["subset"].unique():
-        rows = study.predictions
-        rows = rows[rows["cold"]] if subset == "cold" else rows
+    for subset in _subsets(study):
+        rows = _answers(study, subset)
         with page.figure(_SUBSETS[subset], height=3.6) as axes:
             axes.plot([0, 1], [0, 1], color=figures.GREY, linewidth=1, linestyle="--")
             for model, its in rows.groupby("model", sort=False):

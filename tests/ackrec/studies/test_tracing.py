@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -52,3 +54,19 @@ def test_all_right_gives_accuracy_and_a_report_without_auc(platform, tmp_path):
     values = pd.read_csv(tmp_path / "out/metrics.csv").set_index("metric")["value"]
     assert pd.isna(values["AUC"]) and values["accuracy"] == 1
     assert "AUC is undefined" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_cold_report_leads_with_the_cold_subset_and_admits_an_overlap(platform, tmp_path):
+    study = ackrec.evaluate_tracers(platform, ["bkt"], "cold", folds=[1])
+    own = study.metrics
+    auc = own.query("subset == 'cold' and metric == 'AUC'")["value"].item()
+
+    def report(lead):
+        rival = own.assign(model="rival", **{k: own[k] - lead for k in ("value", "low", "high")})
+        ackrec.write_tracing(replace(study, metrics=pd.concat([own, rival])), tmp_path / str(lead))
+        return (tmp_path / str(lead) / "report.html").read_text(encoding="utf-8")
+
+    close, apart = report(0.001), report(1)
+    assert f"training never saw, bkt has the highest AUC, {auc:.3f}" in apart
+    assert "highest" not in close and "overlaps that of rival" in close
+    assert close.index("Answers to questions that") < close.index("All test answers")
