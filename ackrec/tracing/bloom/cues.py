@@ -51,6 +51,7 @@ TASK_FORMS = _patterns(
     (APPLY, r"^evaluate (the |this )?(following )?(\[math|integral|limit|expression|sum\b|\d)"),
     (APPLY, r"^(find|determine|work out) (the |all |an? )?(value|area|sum|root|\[math)"),
     (APPLY, r"^(find|show|prove|derive|determine)\b.*(\d|\[math)|^(prove|show) that"),
+    (APPLY, r"^(round|add|subtract|convert|express|estimate|expand)\b.*(\b\d|\[math)"),
     (REMEMBER, r"^(write|give|provide) (down|the (name|definition|formula|date|symbol|full))"),
     (UNDERSTAND, r"^(write|give|provide) an? (brief |short )?(summary|outline|explanation)"),
     (EVALUATE, r"^(give|state|express|write) your (opinion|view|verdict)"),
@@ -101,6 +102,15 @@ QUESTION_FORMS = _patterns(
         r"^how (does|do|did|is|are|can)\b|"
         r"\bwhat can you say|\bwhat (is happening|happens)|\bexplains?\b",
     ),
+)
+
+# A question for one of these is a calculation if it comes with numbers to work on.
+QUANTITY = re.compile(
+    r"\bhow (many|much|long|far|fast|old|high|tall)\b|\bwhat (fraction|percent(age)?)\b|"
+    r"\bwhat (is|are|was|were) (\S+ ){0,3}?(\d|(average|mean|median|variance|total|sum|product|"
+    r"remainder|ratio|percentage|speed|velocity|acceleration|distance|length|width|height|area|"
+    r"volume|perimeter|circumference|radius|angle|slope|mass|weight|density|force|energy|current|"
+    r"voltage|resistance|concentration|cost|price|profit|interest|rate)\b)"
 )
 
 # The earliest cue in a Chinese task holds, and the longest of those that start together.

@@ -23,6 +23,8 @@ _SETTING = re.compile(r"^(given|using|based on|from|for|in|after|if|with) .*, ")
 _ASKS = re.compile(r"(what|which|who[ms]?e?|why|how|whe(n|re) (is|are|was|were|do|does|did))\b")
 _ASKS_TO = re.compile(r"\b(?:can|could|would|will|might) you (\w+)")
 _CHOICE = re.compile(r"\btrue or false\b|\bof the following\b|(:|\.\.\.)$")
+# Not a year, a label such as "Table 2", or part of a name such as IPv4.
+_NUMBER = re.compile(r"(?<![\w.,-])(?<!table )(?<!figure )(?!(?:1\d|20)\d\d\b)\d[\d.,]*|\[math")
 _CHINESE_CUE = re.compile("|".join(sorted(cues.CHINESE_TASKS, key=len, reverse=True)))
 _CHINESE_TASK = re.compile(
     rf"(?:^|[,.。;:?]|请|试|能够|能|并)\s*(?:你|简要|详细|分别)*({_CHINESE_CUE.pattern})"
@@ -49,13 +51,26 @@ def text_level(text: str) -> int:
     # A line with a question mark or a blank is the task, even after lines that open with a verb.
     asking = [line for line in lines if "?" in line or "__" in line]
     for line in asking or lines:
-        sentences = (_LEAD_IN.sub("", sentence) for sentence in _SENTENCE_END.split(line))
+        sentences = [_LEAD_IN.sub("", sentence) for sentence in _SENTENCE_END.split(line)]
         level = max(map(_sentence_level, sentences))
+        if level == cues.REMEMBER and _is_calculation(sentences):
+            return cues.APPLY
         if level != NO_LEVEL:
             return level
     if asking or len(lines) > 2 or _CHOICE.search(text):
         return cues.REMEMBER  # a statement to complete, or to choose about
     return objective_level(english_words(text))
+
+
+def _is_calculation(sentences: list[str]) -> bool:
+    """Whether a quantity is asked for after a number was given, or with two in the question."""
+    is_given = False
+    for sentence in sentences:
+        numbers = len(_NUMBER.findall(sentence))
+        if (is_given or numbers > 1) and cues.QUANTITY.search(sentence):
+            return True
+        is_given |= numbers > 0 and len(sentence.split()) > 2  # unlike "Question 3."
+    return False
 
 
 def _sentence_level(sentence: str) -> int:
