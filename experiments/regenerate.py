@@ -1,0 +1,112 @@
+"""Measure every figure in the docs again, and write each one's output to a log.
+
+    python -m experiments.regenerate FOLDER [--page NAME]... [--rectools PYTHON] [--pykt PYTHON]
+
+FOLDER holds the public sets that docs/results.md names. All the pages take some hours on two
+cores. A comparison with a peer is skipped unless that peer's interpreter is given.
+"""
+
+import argparse
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from ackrec.recommending.models import DEFAULT_MODEL, MODELS
+
+BOTH = ("{data}/mooccube-cs", "{data}/xuetangx-clicks")
+MOOCCUBE, CLICKS = BOTH
+OTHERS = " ".join(f"--model {name}" for name in MODELS if name != DEFAULT_MODEL)
+SEQUENCES = ("assist2009", "statics")
+KT, CONTENT = "ackrec kt evaluate", "--set embedding=content"
+SHORT = "--set refit=false --set epochs=6 --set validate_every=6 --set epoch_answers=50000"
+
+PAGES = {
+    "results": [
+        "experiments.compare_models {data} --model ackrec",
+        "experiments.compare_models {data} --seeds 1 " + OTHERS,
+        *(f"experiments.default_parts {data}" for data in BOTH),
+        f"experiments.default_parts {MOOCCUBE} --study unwatched --seeds 3",
+        f"experiments.default_parts {MOOCCUBE} --study few-learners --seeds 3",
+    ],
+    "baselines": [
+        f"experiments.baseline_search {MOOCCUBE} --out {{out}}/mooccube-cs.toml",
+        f"experiments.baseline_search {CLICKS} --out {{out}}/xuetangx-clicks.toml",
+        f"experiments.sasrec_peer {MOOCCUBE} {{rectools}}",
+        f"experiments.sasrec_peer {CLICKS} {{rectools}} --peer "
+        + """'{{"session_max_len": 20, "batch_size": 64}}'""",
+    ],
+    "paper-findings": [
+        line.replace("DATA", data).replace("NAME", Path(data).name)
+        for data in BOTH
+        for line in (
+            "experiments.ablations DATA --out {out}/ablations-NAME",
+            "experiments.seed_noise DATA --seeds 4",
+            "ackrec tune DATA --model ackrec-paper --trials 6 --out {out}/paper-NAME.toml",
+            "ackrec evaluate DATA --model ackrec-paper --config {out}/paper-NAME.toml"
+            " --out {out}/paper-NAME",
+        )
+    ],
+    "tracing-results": [
+        *(f"ackrec import sequences {{data}}/{name} --out {{out}}/{name}" for name in SEQUENCES),
+        *(f"{KT} {{out}}/{name} --out {{out}}/kt-{name}" for name in SEQUENCES),
+        f"{KT} {{data}}/dbe-kt22 --out {{out}}/kt-dbe",
+        f"{KT} {{out}}/assist2009 --out {{out}}/kt-published --fold 1 "
+        "--model bkt --model dkt --model dkvmn --model sakt --model akt",
+        f"{KT} {{data}}/dbe-kt22 --out {{out}}/kt-cold --split cold",
+        *(
+            f"{KT} {{data}}/dbe-kt22 --out {{out}}/kt-cold --split cold --model {model} {embedding}"
+            for model in ("dkt", f"dkt {SHORT}", f"dkvmn {SHORT}")
+            for embedding in ("", CONTENT, f"{CONTENT} --set shuffle_embeddings=true")
+        ),
+        "experiments.tracing_reuse --seeds 2",
+        "experiments.tracing_reuse {data}/dbe-kt22 --seeds 2",
+        "experiments.tracing_bloom {data}/bloom-objectives/objectives.csv",
+        "experiments.tracing_akt_speed {out}/assist2009 {pykt} --learners 300",
+        "experiments.tracing_scale",
+    ],
+    "groups-results": [
+        "ackrec import oulad {data}/oulad --out {out}/oulad",
+        "experiments.groups_methods {out}/oulad/indicators.csv",
+        "experiments.groups_methods {out}/oulad/indicators.csv --paper",
+        "experiments.groups_speed {out}/oulad/indicators.csv",
+        "experiments.groups_planted",
+    ],
+    "importing": ["experiments.import_speed {out}/imports"],
+    "plans": ["experiments.plan_simulation", f"experiments.plan_speed {MOOCCUBE} --repeats 2"],
+    "serving": [f"experiments.serve_load {MOOCCUBE}"],
+    "speed": [
+        f"experiments.propagation_speed {CLICKS}",
+        "experiments.benchmark {out}/benchmark --python",
+    ],
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--page", choices=PAGES, action="append")
+    parser.add_argument("--out", type=Path, default=Path("results"))
+    parser.add_argument("--rectools", help="an interpreter that has RecTools")
+    parser.add_argument("--pykt", help="an interpreter that has pykt-toolkit")
+    given = parser.parse_args()
+
+    places = {name: shlex.quote(str(value)) for name, value in vars(given).items() if value}
+    given.out.mkdir(parents=True, exist_ok=True)
+    for page in given.page or PAGES:
+        with (given.out / f"{page}.log").open("w") as log:
+            for line in PAGES[page]:
+                try:
+                    command = line.format(**places)
+                except KeyError as peer:
+                    print(f"Skipped, for want of --{peer.args[0]}: {line}")
+                    continue
+                print(f"python -m {command}", flush=True)
+                print(f"\n$ python -m {command}", file=log, flush=True)
+                subprocess.run(
+                    [sys.executable, "-m", *shlex.split(command)], stdout=log, check=True
+                )
+
+
+if __name__ == "__main__":
+    main()
