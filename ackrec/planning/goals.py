@@ -48,5 +48,5 @@ def _nearest(wanted: str, names: list[str], ids: list[str]) -> list[int]:
     shortlist = np.argsort(-shared / [len(text) + 20 for text in texts], kind="stable")[:200]
     alike = {at: difflib.SequenceMatcher(None, wanted, texts[at]).ratio() for at in shortlist}
     near = [at for at in alike if alike[at] >= _ALIKE or 2 * shared[at] > len(pairs)]
-    near.sort(key=lambda at: -alike[at])
+    near.sort(key=lambda at: (wanted not in texts[at], -alike[at]))
     return list(dict.fromkeys(at % len(names) for at in near))[:_SUGGESTIONS]

@@ -182,3 +182,9 @@ def test_the_command(model, tracer, cli, tmp_path):
         refused = cli("plan", saved, *arguments)
         assert (refused.status, refused.out) == (2, "")
         assert cause in refused.err
+
+
+def test_a_name_that_holds_the_goal_is_suggested_first():
+    names = table("concept_id name", ("sets", "Integrals"), ("maps", "Neural networks"))
+    with pytest.raises(ackrec.InputError, match='are "Neural networks"'):
+        ackrec.plan(ackrec.train(tables() | {"concepts": names}, "markov"), goal="neural")
