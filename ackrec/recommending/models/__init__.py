@@ -1,14 +1,12 @@
 """The models, by name. Each turns index arrays into scores and sees no id, file or filter."""
 
 from collections.abc import Iterable
-from importlib import import_module
 
 from ackrec.recommending.models.base import Model
+from ackrec.registry import registered
 from ackrec.settings import GivenSettings, Settings, settings_for
-from data_pipeline.messages import unknown
 
 DEFAULT_MODEL = "ackrec"
-# Imported on first use, since some need torch and PyG.
 MODELS = {
     "ackrec": "default.model:Ackrec",
     "ackrec-paper": "paper.model:AckrecPaper",
@@ -26,10 +24,7 @@ MODELS = {
 
 
 def model_class(name: str) -> type[Model]:
-    if name not in MODELS:
-        raise unknown("model", name, MODELS)
-    module, _, attribute = MODELS[name].partition(":")
-    return getattr(import_module(f"{__name__}.{module}"), attribute)
+    return registered(__name__, MODELS, name, "model")
 
 
 def model_settings(names: Iterable[str], given: GivenSettings) -> dict[str, Settings]:
