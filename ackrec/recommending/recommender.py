@@ -1,7 +1,8 @@
 """A trained model that speaks in ids and DataFrames."""
 
 import os
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ackrec.recommending import exports
 from ackrec.recommending.filters import Filter
 from ackrec.recommending.lists import Lister, Rows, gathered
 from ackrec.recommending.models import model_class
+from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.models.starter import Starter
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.roster import Ids, Roster, roster_of
@@ -27,6 +29,7 @@ from data_pipeline.network import Activity, Network, only_activity
 from data_pipeline.schema import DateOrder
 
 KIND = "recommender"
+_UNEXPLAINED = Explanation((), np.zeros((0, 0)))
 _NOT_STORED = ("answers", "folds", "questions", "question_concepts")
 
 
@@ -152,18 +155,20 @@ class Recommender:
 
     def lists(self, roster: Roster, top: int, only: Filter) -> pd.DataFrame:
         """`recommend`, for a roster."""
-        return self._frame(roster, self._rows(roster, top, only))
+        # Kept for every row, the contributions would outweigh the lists themselves.
+        blocks = [replace(rows, explanation=_UNEXPLAINED) for rows in self._rows(roster, top, only)]
+        return self._frame(roster, blocks)
 
-    def _rows(self, roster: Roster, top: int, only: Filter) -> list[Rows]:
+    def _rows(self, roster: Roster, top: int, only: Filter) -> Iterator[Rows]:
         check_top(top)
         if len(roster.ids) <= block_size(self.network):  # nothing to wait for
-            return list(self.lister.rows(roster.histories, top, only))
-        blocks, done = [], 0
+            yield from self.lister.rows(roster.histories, top, only)
+            return
+        done = 0
         with progress_bar("recommending", len(roster.ids)) as show:
             for rows in self.lister.rows(roster.histories, top, only):
-                blocks.append(rows)
+                yield rows
                 show(done := done + int(np.count_nonzero(rows.rank == 1)), "")
-        return blocks
 
     @cached_property
     def concept_names(self) -> pd.Index:
