@@ -1,15 +1,67 @@
 """Refusing work that will not fit in memory."""
 
-import psutil
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from data_pipeline.messages import InputError
+
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, which cgroup v2 leaves unnamed: its files, and the prefix of its statistics.
+_GROUP_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 
 
 def require_memory(needed_bytes: float, job: str, remedy: str) -> None:
     """Stop before a job whose estimated need is more than the memory that is free."""
-    free = psutil.virtual_memory().available
-    if needed_bytes > free:
+    import psutil
+
+    free = min([psutil.virtual_memory().available, *_room_in_groups()])
+    # Each of torchrun's processes on this machine does the same job.
+    copies = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    if needed_bytes * copies > free:
+        each = f" in each of {copies} processes" if copies > 1 else ""
+        fewer = " Or start fewer processes." if needed_bytes <= free else ""
         raise InputError(
-            f"{job} needs about {needed_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB "
-            f"is free. {remedy}"
+            f"{job} needs about {needed_bytes / 1e9:,.1f} GB of memory{each}, and "
+            f"{free / 1e9:,.1f} GB is free. {remedy}{fewer}"
         )
+
+
+@contextmanager
+def shortage_explained() -> Iterator[None]:
+    """Say what to do about an allocation that fails although no estimate refused the job."""
+    remedy = "Lower the model's dim or batch size with --set"
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # torch raises a RuntimeError, of several classes, and only its words tell them apart.
+        words = str(error)
+        if "CUDA" in words and "out of memory" in words:
+            raise InputError(
+                f"The GPU ran out of memory. {remedy}, or use --device cpu."
+            ) from error
+        if isinstance(error, MemoryError) or "can't allocate memory" in words:
+            raise InputError(f"Memory ran out. {remedy}, or use less data.") from error
+        raise
+
+
+def _room_in_groups() -> Iterator[int]:
+    """What is left under each limit of a container or batch job, which psutil does not see."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controller, name = line.split(":", 2)
+        if controller not in _GROUP_FILES:
+            continue
+        limit, used, prefix = _GROUP_FILES[controller]
+        own = Path(name.lstrip("/"))
+        for group in (_GROUPS / controller / part for part in (own, *own.parents)):
+            # A group may be out of sight, or have the limit "max".
+            with suppress(OSError, ValueError, KeyError):
+                room = int((group / limit).read_text()) - int((group / used).read_text())
+                figures = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+                # Cached files count as used, but give way.
+                cached = (figures[f"{prefix}{age}_file"] for age in ("active", "inactive"))
+                yield max(room + sum(map(int, cached)), 0)
