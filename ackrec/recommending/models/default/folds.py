@@ -54,7 +54,7 @@ def folds_of(
     for number in range(used):
         chosen = np.flatnonzero(fold_of[steps.learner] == number)
         if len(chosen):
-            kept, kept_weights = _thinned(weights[chosen], budget // used, rng)
+            kept, kept_weights = thinned(weights[chosen], budget // used, rng)
             others = activity.select(np.flatnonzero(fold_of != number))
             is_hidden = network.item_courses @ (hidden_in == number) > 0
             crowd = crowd_of(network, others.without(is_hidden[others.item]))
@@ -69,7 +69,7 @@ def _weights(network: Network, settings: AckrecSettings, horizon: int | None) ->
     return (1.0 + steps.remaining) ** -settings.recency
 
 
-def _thinned(weights: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def thinned(weights: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """Priority sampling (Duffield et al. 2007): `size` entries, with weights that stay unbiased."""
     if len(weights) <= size:
         return np.arange(len(weights)), weights

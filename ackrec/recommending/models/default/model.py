@@ -15,10 +15,11 @@ from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.crowd import Crowd, crowd_of
 from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
 from ackrec.recommending.models.default.explainer import Explainer
-from ackrec.recommending.models.default.folds import folds_of, step_budget
+from ackrec.recommending.models.default.folds import folds_of
 from ackrec.recommending.models.default.net import AckrecNet, Bag, Concepts, Queries, Scored
-from ackrec.recommending.models.default.objective import epoch_batches, softmax_loss
+from ackrec.recommending.models.default.objective import Batch, batch_size, epoch_batches
 from ackrec.recommending.models.default.settings import AckrecSettings
+from ackrec.recommending.models.default.slate import Slate
 from ackrec.recommending.models.graph_settings import report_lacking
 from ackrec.recommending.models.neural import NeuralModel
 from ackrec.training.descent import Group
@@ -109,12 +110,13 @@ class Ackrec(NeuralModel):
             net.load_state_dict(_weights_in(lesson.trial.learned))
             epochs = min(max(lesson.epochs // 2, 2), settings.epochs)
 
-        def loss(batch: tuple[int, np.ndarray]) -> Tensor:
-            fold, (propagated, priors), rows = folds[batch[0]], sides[batch[0]], batch[1]
+        def loss(batch: Batch) -> Tensor:
+            fold, rows = folds[batch.fold], batch.steps
             evidence = [array[rows] for array in fold.evidence[:4]]
             queries = self._queries(evidence, fold.bags[rows], torch.float32)
-            scores = net(queries, net.concepts(propagated, priors)).scores
-            return softmax_loss(scores, fold.positives[rows], fold.met[rows])
+            targets = fold.positives[rows], fold.met[rows]
+            slate = Slate.of(batch.pool, batch.chances, evidence[0], *targets, device)
+            return slate.loss(net(queries, net.concepts(*sides[batch.fold]), slate).scores)
 
         def keep() -> None:
             weights = copy.deepcopy(net.state_dict())
@@ -122,8 +124,7 @@ class Ackrec(NeuralModel):
             for stale in ("_serving", "_explainer"):
                 self.__dict__.pop(stale, None)
 
-        draws = min(sum(len(fold.weights) for fold in folds), step_budget(network) // 2)
-        batches = partial(epoch_batches, folds, draws, settings.batch_size)
+        batches = partial(epoch_batches, network, folds, batch_size(network, settings.batch_size))
         by_id = Group(net.by_id(), settings.id_rate, weight_decay=settings.id_decay)
         self.fit_module(net, batches, loss, lesson, keep, epochs, [by_id])
 

@@ -13,6 +13,7 @@ from ackrec.recommending.models.default.evidence import CONTEXT
 from ackrec.recommending.models.default.graph import CONCEPT_BAG, FACTOR_BAG, FEATURES, HOP_BAGS
 from ackrec.recommending.models.default.paths import PATHS
 from ackrec.recommending.models.default.settings import AckrecSettings
+from ackrec.recommending.models.default.slate import Slate
 from ackrec.recommending.models.layers import Factorisation, Fusion
 
 Bag = Sequence[Tensor]  # nodes, offsets, weights
@@ -130,18 +131,22 @@ class AckrecNet(nn.Module):
         vectors = torch.cat([trained, likeness * ((1 - watched) * in_network), priors], dim=1)
         return Concepts(vectors, embeddings, likeness, priors, attention)
 
-    def forward(self, queries: Queries, concepts: Concepts) -> Scored:
+    def forward(self, queries: Queries, concepts: Concepts, slate: Slate | None = None) -> Scored:
+        """Score every concept, or the columns of a `slate`."""
         masses = queries.masses
         habits = self.habits(torch.cat([queries.context, _squashed(masses, 100)], dim=1))
         vectors = self._learners(queries.bags, concepts, habits)
-        scores = vectors @ concepts.vectors.T
+        if slate is None:
+            scores, columns = vectors @ concepts.vectors.T, queries.candidates
+        else:
+            scores, columns = slate.scores(vectors, concepts.vectors), slate.candidates
 
         strengths = _squashed(queries.shares, 1_000)
-        own = scores.detach().gather(1, queries.candidates)[:, :, None]
+        own = scores.detach().gather(1, columns)[:, :, None]
         amounts = (queries.shares * masses[:, None]).sqrt() * 2
         priors = functional.embedding(queries.candidates, concepts.priors)
         gates = self.path_attention(torch.cat([strengths, amounts, priors, own / 3], 2), habits)
-        scores = scores.scatter_add_(1, queries.candidates, (gates * strengths).sum(dim=2))
+        scores = scores.scatter_add_(1, columns, (gates * strengths).sum(dim=2))
         return Scored(scores, vectors, gates, strengths)
 
     def hops(self, bags: Sequence[Bag]) -> tuple[Tensor, Tensor | None]:

@@ -1,35 +1,40 @@
-"""What the default model descends: which steps an epoch draws, and their loss."""
+"""What an epoch of the default model draws: steps, and rival concepts for their softmax."""
+
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy import sparse
-from torch import Tensor
 
-from ackrec.recommending.models.default.folds import Fold
-from data_pipeline.relations import row_of
+from ackrec.recommending.models.default.folds import Fold, step_budget, thinned
+from data_pipeline.network import Network
+
+POOL = 2_048
+# Every step updates all the concepts, so a larger catalogue takes larger batches and not more.
+_BATCHES, _LEAST_BATCH = 47, 256
+
+
+class Batch(NamedTuple):
+    fold: int  # a batch keeps to one fold, whose graph it needs
+    steps: np.ndarray
+    pool: np.ndarray  # rival concepts: all of them, unless there are more than POOL
+    chances: np.ndarray  # of each to be in the pool
+
+
+def batch_size(network: Network, given: int | None) -> int:
+    return given or max(_LEAST_BATCH, step_budget(network) // 2 // _BATCHES)
 
 
 def epoch_batches(
-    folds: list[Fold], draws: int, size: int, rng: np.random.Generator
-) -> list[tuple[int, np.ndarray]]:
-    """An epoch's draw of steps by weight. A batch keeps to one fold, whose graph it needs."""
-    total = sum(fold.weights.sum() for fold in folds)
+    network: Network, folds: list[Fold], size: int, rng: np.random.Generator
+) -> list[Batch]:
+    """Steps are drawn by their weight, and rivals by the root of their popularity."""
+    draws = min(sum(len(fold.weights) for fold in folds), step_budget(network) // 2)
+    total, appeal = sum(fold.weights.sum() for fold in folds), np.sqrt(network.popularity + 1)
     batches = []
     for number, fold in enumerate(folds):
         share = fold.weights.sum() / total
         count = int(np.ceil(draws * share))
         rows = rng.choice(len(fold.weights), count, p=fold.weights / fold.weights.sum())
-        batches += [(number, part) for part in np.array_split(rows, -(-count // size))]
+        for steps in np.array_split(rows, -(-count // size)):
+            pool, weights = thinned(appeal, POOL, rng)
+            batches.append(Batch(number, steps, pool, appeal[pool] / weights))
     return [batches[at] for at in rng.permutation(len(batches))]
-
-
-def softmax_loss(scores: Tensor, positives: sparse.csr_array, met: sparse.csr_array) -> Tensor:
-    """Each positive against the concepts that are neither met nor positive, as it is tested."""
-
-    def cells(matrix: sparse.csr_array) -> Tensor:
-        return torch.from_numpy(row_of(matrix) * matrix.shape[1] + matrix.indices).to(scores.device)
-
-    flat, wanted = scores.flatten(), cells(positives)
-    masked = flat.index_fill(0, torch.cat([wanted, cells(met)]), -1e4).view_as(scores)
-    rivals = masked.logsumexp(dim=1)[wanted // scores.shape[1]]
-    return torch.nn.functional.softplus(rivals - flat[wanted]).mean()

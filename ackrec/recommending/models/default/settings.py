@@ -28,7 +28,7 @@ class AckrecSettings(GraphSettings):
     id_decay: float = Field(3.0, ge=0)  # weight decay of the per-node vectors
     id_rate: float = Field(0.3, gt=0)  # their share of the learning rate
     recency: float = Field(0.75, ge=0)  # a step counts (1 + later steps) ** -recency
-    batch_size: int = Field(256, ge=1)
+    batch_size: int | None = Field(None, ge=1)  # by default 256, or more for a large catalogue
     epochs: int = Field(20, ge=1)
     patience: int = Field(3, ge=1)
     tolerance: float = Field(0.001, ge=0)
