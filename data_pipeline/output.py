@@ -4,15 +4,16 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from data_pipeline.drafts import draft_of, is_draft
 from data_pipeline.messages import InputError, first_few
 from data_pipeline.schema import TABLE_SUFFIXES, TABLES, VECTORS_FILE
 
 RECEIPT = ".ackrec.json"
+_READY = ".ackrec-ready.draft"  # a finished draft, whose files are moving into its folder
 _DATA_FILES = {name + suffix for name in TABLES for suffix in TABLE_SUFFIXES} | {VECTORS_FILE}
 
 
@@ -32,18 +33,13 @@ def check_file(path: Path, inputs: Iterable[Path] = (), is_table: bool = False) 
 def whole_file(path: Path, inputs: Iterable[Path] = (), is_table: bool = False) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` if the block succeeds."""
     check_file(path, inputs, is_table)
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_in(path.parent)
-    try:
+    real = path.resolve()
+    with draft_of(path, real.parent) as draft:
         yield draft
-        if path.exists():
-            shutil.copymode(path, draft)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        _flush(draft)
+        if real.exists():
+            shutil.copymode(real, draft)
+        draft.replace(real)
 
 
 def check_folder(folder: Path, command: str, adding: bool = False) -> dict[str, str]:
@@ -52,13 +48,10 @@ def check_folder(folder: Path, command: str, adding: bool = False) -> dict[str, 
     A command that is `adding` works among the user's files, and leaves an edited one to them.
     """
     _check_writable(folder / RECEIPT)
-    if not folder.exists() or all(map(_is_draft, folder.iterdir())):
+    _move_in(folder)
+    if not folder.exists() or all(map(is_draft, folder.iterdir())):
         return {}
-    try:
-        receipt = json.loads((folder / RECEIPT).read_text(encoding="utf-8"))
-        writer, recorded = receipt["command"], dict(receipt["files"])
-    except (OSError, ValueError, KeyError, TypeError):
-        writer, recorded = None, {}
+    writer, recorded = _receipt(folder)
     if writer != command and not (adding and writer is None):
         raise InputError(
             f"{folder} holds files that `ackrec {command}` did not write. "
@@ -78,41 +71,85 @@ def check_folder(folder: Path, command: str, adding: bool = False) -> dict[str, 
 def whole_folder(folder: Path, command: str, adding: bool = False) -> Iterator[Path]:
     """Yield a draft folder, whose files replace the last run's if the block succeeds."""
     check_folder(folder, command, adding)
-    folder.parent.mkdir(parents=True, exist_ok=True)
     # Inside an existing folder, since that may be a mount point with a read-only parent.
-    draft = _draft_in(folder if folder.exists() else folder.parent)
-    draft.mkdir()
-    try:
+    with draft_of(folder, folder if folder.exists() else folder.parent) as draft:
+        draft.mkdir()
         yield draft
         _publish(draft, folder, command, adding)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _publish(draft: Path, folder: Path, command: str, adding: bool) -> None:
     written = _digests(draft)
     receipt = json.dumps({"command": command, "files": written}, indent=1)
     (draft / RECEIPT).write_text(receipt, encoding="utf-8")
+    for name in [*written, RECEIPT]:
+        _flush(draft / name)
     if not folder.exists():
         draft.rename(folder)
         return
     earlier = check_folder(folder, command, adding)
-    added = [name for name in written if name not in earlier and (folder / name).exists()]
-    if added:
+    _check_unclaimed(folder, written, earlier, command)
+    try:
+        draft.rename(folder / _READY)
+        _move_in(folder, earlier)
+    except (KeyboardInterrupt, SystemExit):
+        _move_in(folder)
+        raise
+
+
+def _move_in(folder: Path, earlier: dict[str, str] | None = None) -> None:
+    """Put a finished draft's files in place of the `earlier` run's unedited ones.
+
+    If a kill cuts this short, the next check of the folder goes on with it.
+    """
+    ready = folder / _READY
+    command, written = _receipt(ready)
+    if command is not None:
+        if earlier is None:
+            recorded = _receipt(folder)[1]
+            earlier = dict(_digests(folder, recorded).items() & recorded.items())
+        waiting = [name for name in _files(ready) if name != RECEIPT]
+        _check_unclaimed(folder, waiting, earlier, command)
+        for name in waiting:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (ready / name).replace(folder / name)
+        for name in earlier.keys() - written.keys():
+            (folder / name).unlink()
+        (ready / RECEIPT).replace(folder / RECEIPT)
+    shutil.rmtree(ready, ignore_errors=True)
+
+
+def _check_unclaimed(
+    folder: Path, names: Iterable[str], ours: dict[str, str], command: str
+) -> None:
+    if theirs := [name for name in names if name not in ours and (folder / name).exists()]:
         raise InputError(
-            f"{folder}: {first_few(added)} was not written by `ackrec {command}`, and would be "
+            f"{folder}: {first_few(theirs)} was not written by `ackrec {command}`, and would be "
             "lost. Move or rename it, or choose another folder."
         )
-    for name in [*written, RECEIPT]:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(folder / name)
-    for name in earlier.keys() - written.keys():
-        (folder / name).unlink()
+
+
+def _receipt(folder: Path) -> tuple[str | None, dict[str, str]]:
+    """The command that filled a folder, and the digests of the files that it wrote."""
+    try:
+        receipt = json.loads((folder / RECEIPT).read_text(encoding="utf-8"))
+        return receipt["command"], dict(receipt["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None, {}
+
+
+def _flush(path: Path) -> None:
+    """Some disks say that they are full only now."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def _files(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
 def _digests(folder: Path, only: Iterable[str] | None = None) -> dict[str, str]:
-    found = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
-    digests = {}
+    found, digests = _files(folder), {}
     for name in sorted(found if only is None else found.intersection(only)):
         with (folder / name).open("rb") as file:
             digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
@@ -129,11 +166,3 @@ def _check_writable(path: Path) -> None:
         raise InputError(f"{parent} is a file, not a folder. Choose another place to write.")
     if not os.access(parent, os.W_OK):
         raise InputError(f"{parent} cannot be written to. Choose another place.")
-
-
-def _draft_in(folder: Path) -> Path:
-    return folder / f".ackrec-{uuid.uuid4().hex}.draft"
-
-
-def _is_draft(path: Path) -> bool:
-    return path.name.startswith(".ackrec-") and path.suffix == ".draft"

@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -33,3 +34,20 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def full_disk():
+    """Within `with full_disk():`, the system refuses to let any file grow past a few bytes."""
+    resource = pytest.importorskip("resource")
+
+    @contextmanager
+    def limited(most_bytes=64):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited
