@@ -18,6 +18,10 @@ def process_rank() -> int:
     return int(os.environ["RANK"]) if process_count() > 1 else 0
 
 
+def local_process_count() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if process_count() > 1 else 1
+
+
 def local_rank() -> int:
     """The rank on this machine, which picks the GPU."""
     return int(os.environ.get("LOCAL_RANK", 0))

@@ -18,6 +18,7 @@ import safetensors.numpy
 
 from ackrec.processes import is_first_process
 from data_pipeline.dataset import Dataset
+from data_pipeline.memory import is_shortage
 from data_pipeline.messages import InputError
 from data_pipeline.output import check_file, whole_file
 from data_pipeline.schema import KIND_OF_COLUMN, KINDS, TABLES
@@ -63,7 +64,7 @@ def save(path: str | os.PathLike[str], kind: str, stored: Stored) -> None:
         "tables": list(dataset.tables),
         "details": stored.details,
     }
-    arrays = {name: np.array(array, order="C") for name, array in stored.arrays.items()}
+    arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
     with whole_file(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
         # A bare ZipInfo has a fixed date, so that one seed gives one file.
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
@@ -93,9 +94,11 @@ def opened(path: str | os.PathLike[str], kind: str) -> Iterator[Stored]:
             arrays = safetensors.numpy.load(archive.read(_ARRAYS))
             dataset = _read_dataset(archive, manifest["tables"])
         yield Stored(manifest["details"], arrays, dataset)
-    except (InputError, MemoryError, PermissionError):
+    except (InputError, PermissionError):
         raise
     except Exception as error:
+        if is_shortage(error):
+            raise
         raise InputError(
             f"{path} is damaged or is not an ackrec model ({error}). Copy or train it again."
         ) from error

@@ -31,22 +31,24 @@ def require_memory(needed_bytes: float, job: str, remedy: str) -> None:
         )
 
 
+def is_shortage(error: Exception) -> bool:
+    """Whether an allocation failed. Only their words tell torch's RuntimeErrors apart."""
+    is_said = any(words in str(error) for words in ("out of memory", "can't allocate memory"))
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and is_said)
+
+
 @contextmanager
 def shortage_explained() -> Iterator[None]:
     """Say what to do about an allocation that fails although no estimate refused the job."""
-    remedy = "Lower the model's dim or batch size with --set"
     try:
         yield
-    except (MemoryError, RuntimeError) as error:
-        # torch raises a RuntimeError, of several classes, and only its words tell them apart.
-        words = str(error)
-        if "CUDA" in words and "out of memory" in words:
-            raise InputError(
-                f"The GPU ran out of memory. {remedy}, or use --device cpu."
-            ) from error
-        if isinstance(error, MemoryError) or "can't allocate memory" in words:
-            raise InputError(f"Memory ran out. {remedy}, or use less data.") from error
-        raise
+    except Exception as error:
+        if not is_shortage(error):
+            raise
+        remedy = "Train with a lower dim or batch size"
+        if "CUDA" in str(error):
+            raise InputError(f"The GPU's memory ran out. {remedy}, or use --device cpu.") from error
+        raise InputError(f"Memory ran out. {remedy}, or use less data.") from error
 
 
 def _room_in_groups() -> Iterator[int]:

@@ -87,13 +87,14 @@ def predict(
     tracer: TracerFile,
     data: options.DataFolder,
     out: options.OutFile = None,
+    device: options.Device = "auto",
     dates: options.Dates = None,
 ) -> None:
     """Predict each answer in DATA from that learner's earlier answers there."""
     from ackrec.tracing.tracer import Tracer
 
     _check(out, tracer)
-    deliver(Tracer.load(tracer).predict(data, dates), out)
+    deliver(Tracer.load(tracer, device).predict(data, dates), out)
 
 
 @app.command()
@@ -102,6 +103,7 @@ def mastery(
     users: options.Users = None,
     history: options.History = None,
     out: options.OutFile = None,
+    device: options.Device = "auto",
     dates: options.Dates = None,
 ) -> None:
     """Give the chance of answering a typical question on each concept.
@@ -111,7 +113,7 @@ def mastery(
     from ackrec.tracing.tracer import Tracer
 
     _check(out, tracer)
-    deliver(Tracer.load(tracer).mastery(users, history, dates), out)
+    deliver(Tracer.load(tracer, device).mastery(users, history, dates), out)
 
 
 @app.command()

@@ -10,10 +10,12 @@ from ackrec.tracing.bank import FOLDS, Bank, Described, fit_bank, read_catalogue
 from ackrec.tracing.calibration import UNCHANGED, Scaling, fit_scaling
 from ackrec.tracing.histories import Histories, Probes, blocks
 from ackrec.tracing.models.base import EmbeddingSettings, Lessons, TracerSettings, TracingModel
-from ackrec.tracing.questions import Questions, stacked
+from ackrec.tracing.questions import Catalogue, Questions, stacked
 from ackrec.tracing.wording import Wording
 from ackrec.training.run import Curve, Run
 from data_pipeline.dataset import Dataset
+from data_pipeline.memory import require_memory
+from data_pipeline.messages import counted
 
 _VALIDATION_SHARE = 0.1
 _MOST_VALIDATION_ANSWERS = 100_000
@@ -22,6 +24,7 @@ _EPOCHS_WITHOUT_VALIDATION = 5
 _SMALLEST_SHARE_WORTH_A_REFIT = 0.03
 _UNDATED_SHARE = 0.05  # of learners, so that a dated model can also read undated histories
 _NO_EMBEDDING = EmbeddingSettings.model_validate({})
+_BYTES_AN_ANSWER = 120  # for its copies, and to estimate difficulty
 BLOCK_ROWS = 200_000
 
 
@@ -60,6 +63,7 @@ def fit_model(
     """Without `validation`, some of the training learners validate and then join the rest."""
     embedding = settings if isinstance(settings, EmbeddingSettings) else _NO_EMBEDDING
     catalogue = read_catalogue(dataset, embedding, run.seed)
+    _check_memory(kind, settings, catalogue[1], training, run)
 
     def train(
         histories: Histories, check: Histories | None, epochs: int | None
@@ -86,6 +90,24 @@ def fit_model(
     if settings.refit and len(training) < (1 - _SMALLEST_SHARE_WORTH_A_REFIT) * len(everyone):
         fitted = train(everyone, None, curve.best_epoch)[0]
     return Fitted(fitted.model, fitted.bank, *scalings), curve
+
+
+def _check_memory(
+    kind: type[TracingModel],
+    settings: TracerSettings,
+    described: Described,
+    histories: Histories,
+    run: Run,
+) -> None:
+    answers = np.bincount(histories.question, minlength=described.concepts.shape[0])
+    catalogue = Catalogue(answers, answers @ described.concepts.sign(), vector_size=0)
+    needs = kind.memory_needs(settings, catalogue, histories.lengths, run)
+    largest, for_bank = max(needs, key=needs.__getitem__), _BYTES_AN_ANSWER * len(histories)
+    require_memory(
+        for_bank + sum(needs.values()),
+        f"{run.label} on {counted(len(histories), 'answer')}",
+        f"Lower the setting {largest}." if needs[largest] > for_bank else "Use fewer learners.",
+    )
 
 
 class _Course:

@@ -20,7 +20,7 @@ from ackrec.tracing.models import DEFAULT_MODEL, model_class, tracer_settings
 from ackrec.tracing.models.base import TracerSettings
 from ackrec.tracing.questions import Questions
 from ackrec.tracing.reuse import ConceptSource, concept_vectors
-from ackrec.training.checkpoint import checkpoint_beside
+from ackrec.training.checkpoint import checkpoint_beside, under
 from ackrec.training.run import Curve, Run
 from data_pipeline.dataset import Data, Dataset, load
 from data_pipeline.memory import require_memory
@@ -189,21 +189,19 @@ class Tracer:
         storage.save(path, _KIND, storage.Stored(details, arrays, self.dataset))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Tracer":
+    def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> "Tracer":
+        run = Run(device=device)
         with storage.opened(path, _KIND) as stored:
-
-            def part(prefix: str) -> dict[str, np.ndarray]:
-                named = stored.arrays.items()
-                return {n.removeprefix(prefix): a for n, a in named if n.startswith(prefix)}
-
             details, name = stored.details, stored.details["model"]
             kind = model_class(name)
             settings = checked_settings(kind.Settings, details["settings"], name)
-            bank = Bank.restored(details["questions"] | part("questions/"))
+            bank = Bank.restored(details["questions"] | under("questions", stored.arrays))
             model = kind.made(settings, bank.catalogue, seed=0)
-            model.restore(part("model/"))
+            model.restore(under("model", stored.arrays))
             fitted = Fitted(model, bank, details["answer_scaling"], details["mastery_scaling"])
-            return cls(name, settings, fitted, stored.dataset, Curve(**details["curve"]))
+            tracer = cls(name, settings, fitted, stored.dataset, Curve(**details["curve"]))
+        model.move_to(run)
+        return tracer
 
     def _unassessed(self, history: Dataset) -> pd.Index:
         """The concepts of the history's answers that have no mastery."""

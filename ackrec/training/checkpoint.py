@@ -5,18 +5,27 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-import safetensors
 import safetensors.numpy
+from safetensors import SafetensorError, safe_open
 
-from ackrec.processes import is_first_process
+from ackrec.processes import is_first_process, process_count
+from ackrec.training.run import Diverged
 from data_pipeline.messages import InputError, log
 from data_pipeline.output import whole_file
 
 # Saving takes at most this share of the time.
 _SAVING_SHARE = 0.05
+
+Value = TypeVar("Value")
+
+
+def under(folder: str, state: Mapping[str, Value]) -> dict[str, Value]:
+    """The entries named `folder/…`, by the rest of their names."""
+    prefix = f"{folder}/"
+    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
 
 
 class Checkpoint:
@@ -24,59 +33,98 @@ class Checkpoint:
 
     def __init__(self, path: Path, resume: bool) -> None:
         self.path, self._resume = path, resume
+        self.is_saved = False  # whether the file is this training's
         self._identity: dict[str, Any] = {}
-        self._arrays: dict[str, np.ndarray] = {}
+        self._arrays: dict[str, np.ndarray] = {}  # of the other stages
         self._details: dict[str, Any] = {}
-        self._stage, self._due = 0, 0.0
+        self._stage, self._due, self._has_failed = 0, 0.0, False
 
     def bind(self, **identity: Any) -> None:
         """Say what is being trained, and take up the saved state of that same training."""
+        # Processes share out the batches, so their number changes the result.
+        identity["number of processes"] = process_count()
         self._identity = json.loads(json.dumps(identity))
-        if not self._resume:
-            return
-        if not self.path.exists():
+        first, problem = _of_first_process([self._identity, self._read()])
+        if other := self._differences(first):
+            raise InputError(
+                f"This process differs from the first in its {other}. Give every machine the "
+                "same data and command."
+            )
+        if problem:
+            raise InputError(problem)
+        if process_count() > 1:
+            from ackrec.training.distributed import from_first_process
+
+            self._details = _of_first_process(self._details)
+            sent = from_first_process(safetensors.numpy.save(self._arrays))
+            self._arrays = safetensors.numpy.load(sent)
+        if self.is_saved:
+            log.info(f"Resuming from {self.path}.")
+        elif self._resume:
             log.warning(f"There is no checkpoint {self.path}, so training starts afresh.")
-            return
+
+    def _read(self) -> str | None:
+        """Read the file, if it is wanted. Returns what is wrong with it."""
+        if not (self._resume and is_first_process() and self.path.exists()):
+            return None
         try:
-            with safetensors.safe_open(self.path, "numpy") as file:
+            with safe_open(self.path, "numpy") as file:
                 saved, self._details = json.loads(file.metadata()["ackrec"])
                 self._arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{self.path} is damaged. Train without --resume.") from error
-        if other := [key for key, value in self._identity.items() if saved.get(key) != value]:
-            raise InputError(
-                f"{self.path} is from a training that differs in its {' and '.join(other)}. "
+        except (SafetensorError, KeyError, TypeError, ValueError):
+            return f"{self.path} is damaged. Train without --resume."
+        if other := self._differences(saved):
+            return (
+                f"{self.path} is from a training that differs in its {other}. "
                 "Repeat that command, or train without --resume."
             )
-        log.info(f"Resuming from {self.path}.")
+        self.is_saved = True
+        return None
+
+    def _differences(self, other: dict[str, Any]) -> str:
+        return " and ".join(key for key, value in self._identity.items() if other.get(key) != value)
 
     def next_stage(self) -> tuple[dict[str, np.ndarray], Any]:
-        """Move on to the next stage, and return what was saved of it."""
+        """Move on to the next stage, and hand over what was saved of it."""
         self._stage += 1
-        prefix = f"{self._stage}/"
-        names = (name for name in self._arrays if name.startswith(prefix))
-        return {n.removeprefix(prefix): self._arrays[n] for n in names}, self._details.get(prefix)
+        names = under(str(self._stage), self._arrays)
+        arrays = {name: self._arrays.pop(f"{self._stage}/{name}") for name in names}
+        return arrays, self._details.get(f"{self._stage}/")
 
     @property
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def save(self, arrays: Mapping[str, np.ndarray], details: Any) -> None:
-        """Replace the present stage's state."""
-        if not is_first_process():
-            return
+    def save(self, arrays: Mapping[str, np.ndarray], details: Any, is_last: bool = False) -> None:
+        """Replace the present stage's state. If the disk refuses it, training goes on.
+
+        Nothing is copied, and a stage's last arrays are held, so those must not change.
+        """
         started, prefix = time.monotonic(), f"{self._stage}/"
-        self._arrays = {n: array for n, array in self._arrays.items() if not n.startswith(prefix)}
-        self._arrays |= {prefix + name: np.array(a, order="C") for name, a in arrays.items()}
+        state = self._arrays | {prefix + n: np.asarray(a, order="C") for n, a in arrays.items()}
+        if is_last:
+            self._arrays = state
+        if self.is_saved and is_last and self._details.get(prefix) == details:
+            return
         self._details[prefix] = details
         metadata = {"ackrec": json.dumps([self._identity, self._details])}
-        with whole_file(self.path) as draft:
-            draft.write_bytes(safetensors.numpy.save(self._arrays, metadata))
+        try:
+            with whole_file(self.path) as draft:
+                safetensors.numpy.save_file(state, draft, metadata)
+            self.is_saved = True
+        except (OSError, SafetensorError) as error:
+            if not self._has_failed:
+                log.warning(f"Training goes on without a new checkpoint: {error}")
+            self._has_failed = True
         self._due = started + (time.monotonic() - started) / _SAVING_SHARE
 
-    @property
-    def is_used(self) -> bool:
-        return self._stage > 0
+
+def _of_first_process(value: Any) -> Any:
+    if process_count() == 1:
+        return value
+    from ackrec.training.distributed import from_first_process
+
+    return json.loads(from_first_process(json.dumps(value).encode()))
 
 
 @contextmanager
@@ -85,10 +133,11 @@ def checkpoint_beside(model: Path, resume: bool) -> Iterator[Checkpoint]:
     checkpoint = Checkpoint(model.with_name(f"{model.name}.checkpoint"), resume)
     try:
         yield checkpoint
-    except InputError:
-        # Resuming a training that failed would fail again.
-        if checkpoint.is_used:
+    except BaseException as error:
+        if checkpoint.is_saved and isinstance(error, Diverged):
             checkpoint.path.unlink(missing_ok=True)
+        elif checkpoint.is_saved:
+            log.warning(f"{checkpoint.path} holds the training so far. Go on with --resume.")
         raise
     if is_first_process():
         checkpoint.path.unlink(missing_ok=True)

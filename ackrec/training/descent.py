@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ackrec.training.run import TrainingSettings
-from data_pipeline.messages import InputError
+from ackrec.training.checkpoint import under
+from ackrec.training.run import Diverged, TrainingSettings
 
 _MAX_GRADIENT_NORM = 5.0
 
@@ -51,16 +51,16 @@ class Descent:
             options["lr"] = self.settings.learning_rate * group.rate_scale * is_learning
 
     def step(self, loss: Tensor) -> float:
-        self.optimizer.zero_grad()
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self.parameters, _MAX_GRADIENT_NORM, foreach=True)
         value = loss.item()
         if not math.isfinite(value + norm.item()):
-            raise InputError(
+            raise Diverged(
                 "The loss stopped being a finite number, so no model was made. Lower the setting "
                 f"learning_rate, which is {self.settings.learning_rate:g}."
             )
         self.optimizer.step()
+        self.optimizer.zero_grad()  # frees them, before the next forward pass or validation
         self.steps += 1
         if self.average:
             # A short memory at first, so that the random start is soon forgotten.
@@ -79,8 +79,11 @@ class Descent:
         self._swap()
 
     def _swap(self) -> None:
+        # By value, since cuDNN needs an LSTM's weights to stay in their one block of memory.
         for mean, parameter in zip(self.average, self.parameters, strict=False):
-            mean.data, parameter.data = parameter.data, mean.data
+            held = parameter.data.clone()
+            parameter.data.copy_(mean)
+            mean.copy_(held)
 
     def state(self) -> dict[str, Tensor]:
         state = {f"weights/{name}": value for name, value in self.module.state_dict().items()}
@@ -99,9 +102,3 @@ class Descent:
             moments.setdefault(int(number), {})[name] = value
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.steps = int(state["steps"])
-
-
-def under(folder: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The entries named `folder/…`, by the rest of their names."""
-    prefix = f"{folder}/"
-    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}

@@ -18,6 +18,8 @@ class _Objective(nn.Module):
     def __init__(self, module: nn.Module, loss: Callable[[Any], Tensor]) -> None:
         super().__init__()
         self.module, self.loss = module, loss
+        # Some models leave parameters unused, and torch warns if it looks for them and finds none.
+        self.unused = nn.Parameter(next(module.parameters()).new_zeros(1))
 
     def forward(self, batch: Callable[[], Any]) -> Tensor:
         return self.loss(batch())
@@ -27,12 +29,11 @@ def shared_loss(module: nn.Module, loss: Callable[[Batch], Tensor]) -> Callable[
     """The loss, with gradients that are averaged over the processes."""
     if process_count() == 1:
         return loss
-    if not distributed.is_initialized():
-        distributed.init_process_group()
-        atexit.register(distributed.destroy_process_group)
-    parallel = nn.parallel.DistributedDataParallel(
-        _Objective(module, loss), find_unused_parameters=True, broadcast_buffers=False
-    )
+    _join()
+    objective = _Objective(module, loss)
+    if objective.unused.is_cuda:
+        torch.cuda.set_device(objective.unused.device)  # where NCCL works
+    parallel = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True)
     return lambda batch: parallel(lambda: batch)
 
 
@@ -50,3 +51,22 @@ def agreed(value: float) -> float:
     total = torch.tensor(value, dtype=torch.float64)
     distributed.all_reduce(total)
     return total.item() / process_count()
+
+
+def from_first_process(content: bytes) -> bytes:
+    """What the first process passed. The others may have another disk."""
+    _join()
+    size = torch.tensor(len(content))
+    distributed.broadcast(size, 0)
+    received = bytearray(content.ljust(int(size))[: int(size)])
+    if received:
+        distributed.broadcast(torch.frombuffer(received, dtype=torch.uint8), 0)
+    return bytes(received)
+
+
+def _join() -> None:
+    if not distributed.is_initialized():
+        # With a GPU, torch would choose NCCL alone, which cannot send what lies on the CPU.
+        has_gpu = torch.cuda.is_available() and distributed.is_nccl_available()
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpu else "gloo")
+        atexit.register(distributed.destroy_process_group)

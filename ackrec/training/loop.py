@@ -3,18 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ackrec.processes import local_rank, process_rank
-from ackrec.training.descent import Descent, Group, under
+from ackrec.processes import (
+    is_first_process,
+    local_process_count,
+    local_rank,
+    process_count,
+    process_rank,
+)
+from ackrec.training.checkpoint import under
+from ackrec.training.descent import Descent, Group
 from ackrec.training.distributed import agreed, own_batches, shared_loss
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run, TrainingSettings
-from data_pipeline.messages import InputError
+from data_pipeline.messages import InputError, log
 
 Batch = TypeVar("Batch")
 
@@ -24,20 +32,41 @@ def device_of(run: Run) -> torch.device:
     name = run.device
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name.startswith("cuda") and local_process_count() > 1:
+        if name != "cuda" or local_process_count() > torch.cuda.device_count():
+            raise InputError(
+                f"{local_process_count()} processes need a GPU each, and this machine has "
+                f"{torch.cuda.device_count()}. Use --device auto with no more processes than "
+                "GPUs, or --device cpu."
+            )
+        name = f"cuda:{local_rank()}"
     try:
-        return torch.ones(1, device=f"cuda:{local_rank()}" if name == "cuda" else name).device
+        return torch.ones(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
+        # Such as a GPU that is full, or too old for this torch. Other processes could not follow.
+        if run.device == "auto" and process_count() == 1:
+            _warn_of_unusable_gpu(str(error).partition("\n")[0])
+            return torch.device("cpu")
         raise InputError(
-            f'The device "{run.device}" is not available here. Use auto, cpu or a CUDA device '
-            "that this machine has."
+            f'The device "{name}" is not available here. Use cpu, or a CUDA device that this '
+            "machine has."
         ) from error
+
+
+@cache
+def _warn_of_unusable_gpu(cause: str) -> None:
+    log.warning(f"The GPU cannot be used ({cause}), so this runs on the CPU.")
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for the block, and leave its global random state as it was."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+    # Work on the CPU must not start CUDA, which takes seconds and can fail.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed_all(seed)
         yield
 
 
@@ -59,42 +88,52 @@ def fit(
     epochs, patience = epochs or settings.epochs, settings.patience * settings.validate_every
     descent, loss = Descent(module, settings, groups), shared_loss(module, loss)
     curve, best = _resumed(run, descent)
+    checkpoint = run.checkpoint if is_first_process() else None
 
     def is_over() -> bool:
         return len(curve.losses) >= min(epochs, curve.last_gain(settings.tolerance) + patience)
 
-    with seeded(run.seed), progress_bar(run.label, epochs) as show:
-        while not is_over():
-            epoch = len(curve.losses)
-            status = f"epoch {epoch + 1}" + "".join(f", loss {x:.4g}" for x in curve.losses[-1:])
-            # Each epoch's randomness depends on its number alone, so a checkpoint holds none.
-            rng = np.random.default_rng([run.seed, epoch])
-            torch.manual_seed(rng.integers(2**31) + process_rank())
+    def mean_loss(epoch: int) -> float:
+        status = f"epoch {epoch + 1}" + "".join(f", loss {x:.4g}" for x in curve.losses[-1:])
+        # Each epoch's randomness depends on its number alone, so a checkpoint holds none.
+        rng = np.random.default_rng([run.seed, epoch])
+        with seeded(int(rng.integers(2**31)) + process_rank()):
             descent.begin(epoch)
             planned, total = own_batches(batches(rng)), 0.0
             for done, batch in enumerate(planned, 1):
                 total += descent.step(loss(batch))
                 show(epoch + done / len(planned), status)
-            curve.losses.append(agreed(total / max(len(planned), 1)))
+        return total / max(len(planned), 1)
+
+    with progress_bar(run.label, epochs) as show:
+        while not is_over():
+            epoch = len(curve.losses)
+            curve.losses.append(agreed(mean_loss(epoch)))
             curve.scores.append(None)
             if epoch + 1 == epochs or (validate and (epoch + 1) % settings.validate_every == 0):
                 with descent.averaged():
                     curve.scores[-1] = agreed(validate()) if validate else None
                     if curve.best_epoch == epoch + 1:
-                        best = {name: value.clone() for name, value in module.state_dict().items()}
-            if run.checkpoint is not None and (run.checkpoint.is_due or is_over()):
-                state = {f"best/{name}": value for name, value in best.items()}
-                state |= {} if is_over() else descent.state()
-                run.checkpoint.save({n: t.cpu().numpy() for n, t in state.items()}, asdict(curve))
+                        for name, value in module.state_dict().items():
+                            best[name] = value.to("cpu", copy=True)
+            if checkpoint and checkpoint.is_due and not is_over():
+                checkpoint.save(_arrays(best, descent.state()), asdict(curve))
+    if checkpoint:
+        checkpoint.save(_arrays(best, {}), asdict(curve), is_last=True)
     module.load_state_dict(best)
     module.eval()
     return curve
 
 
+def _arrays(best: dict[str, Tensor], state: dict[str, Tensor]) -> dict[str, np.ndarray]:
+    tensors = {f"best/{name}": value for name, value in best.items()} | state
+    return {name: value.cpu().numpy() for name, value in tensors.items()}
+
+
 def _resumed(run: Run, descent: Descent) -> tuple[Curve, dict[str, Tensor]]:
     """The curve and the best weights so far. A finished stage keeps nothing else."""
     arrays, curve = run.checkpoint.next_stage() if run.checkpoint else ({}, None)
-    state = {name: torch.tensor(array) for name, array in arrays.items()}
+    state = {name: torch.from_numpy(array) for name, array in arrays.items()}
     if "steps" in state:
         descent.restore(state)
     return Curve(**curve or {}), under("best", state)

@@ -1,12 +1,19 @@
 """How a model is trained, as opposed to what it is."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from ackrec.settings import Settings
-from ackrec.training.checkpoint import Checkpoint
 from data_pipeline.messages import InputError
+
+if TYPE_CHECKING:
+    from ackrec.training.checkpoint import Checkpoint
+
+
+class Diverged(InputError):
+    """A training that would fail in the same way if it were resumed."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +23,7 @@ class Run:
     seed: int = 0
     device: str = "auto"
     label: str = "training"  # beside the progress bar
-    checkpoint: Checkpoint | None = None
+    checkpoint: "Checkpoint | None" = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:

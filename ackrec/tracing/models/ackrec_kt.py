@@ -30,6 +30,7 @@ class AckrecKTSettings(NeuralSettings):
 
 class AckrecKT(NeuralTracer):
     Settings = AckrecKTSettings
+    bytes_an_answer = NeuralTracer.bytes_an_answer + 4 * FEATURES
 
     def __init__(self, settings: AckrecKTSettings, catalogue: Catalogue) -> None:
         super().__init__(settings, catalogue)
@@ -47,6 +48,9 @@ class AckrecKT(NeuralTracer):
 
     def evidence(self, questions: Questions, histories: Histories, probes: Probes) -> np.ndarray:
         return gather(questions, histories, probes)
+
+    def activations(self, width: int) -> float:
+        return 40 * self.settings.dim + 4 * FEATURES
 
     def forward(self, batch: Batch) -> Tensor:
         past, asked = batch.past, batch.asked

@@ -50,6 +50,11 @@ class AKT(NeuralTracer):
         sizes = [2 * dim, settings.head, settings.head // 2, 1]
         self.output = feed_forward(sizes, settings.dropout)
 
+    def activations(self, width: int) -> float:
+        settings = self.settings
+        dense = 50 * settings.dim + 6 * settings.feed_forward + 4 * settings.head
+        return dense + 10 * settings.heads * (width + _QUERY_BLOCK)
+
     def forward(self, batch: Batch) -> Tensor:
         past, asked, questions = batch.past, batch.asked, batch.questions
         mu = self.difficulty(questions.own)

@@ -62,6 +62,16 @@ class TracingModel(ABC):
         """An untrained model, whose random start depends on the seed alone."""
         return cls(settings, catalogue)
 
+    @classmethod
+    @abstractmethod
+    def memory_needs(
+        cls, settings: Any, catalogue: Catalogue, lengths: np.ndarray, run: Run
+    ) -> dict[str, float]:
+        """The bytes it takes to train on histories so long, by the settings that lower them."""
+
+    def move_to(self, run: Run) -> None:  # noqa: B027
+        """Work on the run's device from now on."""
+
     @abstractmethod
     def fit(self, lessons: Lessons, run: Run) -> Curve: ...
 

@@ -19,6 +19,7 @@ _START = (0.5, 0.1, 0.25, 0.1)
 # Knowing a concept must help: a guess stays below one half, and so does a slip.
 _HIGHEST = (0.999, 0.999, 0.499, 0.499)
 _LOWEST = 0.001
+_BYTES_A_LINK = 60  # of an answer to a concept
 
 
 class BKTSettings(TracerSettings):
@@ -35,6 +36,13 @@ class BKT(TracingModel):
         self.settings = settings
         # The last row pools all concepts, and serves for new ones.
         self.parameters = np.tile(_START, (len(catalogue.concept_answers) + 1, 1))
+
+    @classmethod
+    def memory_needs(
+        cls, settings: BKTSettings, catalogue: Catalogue, lengths: np.ndarray, run: Run
+    ) -> dict[str, float]:
+        drawn = min(settings.epoch_answers / lengths.sum(), 1)
+        return {"epoch_answers": _BYTES_A_LINK * drawn * catalogue.concept_answers.sum()}
 
     def fit(self, lessons: Lessons, run: Run) -> Curve:
         if lessons.concept_vectors is not None:

@@ -28,6 +28,9 @@ class DKT(NeuralTracer):
         # An item's row of the output layer comes from its embedding, so a new item has one.
         self.output = nn.Linear(dim, dim + 1)
 
+    def activations(self, width: int) -> float:
+        return 30 * self.settings.dim
+
     def forward(self, batch: Batch) -> Tensor:
         items = self.embedding(batch.questions)
         pairs = answered(self.pairs(items), batch.past.question, batch.correct)

@@ -31,6 +31,9 @@ class DKVMN(NeuralTracer):
         self.dropout = Dropout(settings.dropout)
         self.output = nn.Linear(dim, 1)
 
+    def activations(self, width: int) -> float:
+        return (20 + 7 * self.settings.slots) * self.settings.dim
+
     def forward(self, batch: Batch) -> Tensor:
         items = self.embedding(batch.questions)
         weights = self.keys(items).float().softmax(dim=-1)  # (questions, slots)

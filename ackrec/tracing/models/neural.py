@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ from ackrec.training.run import Curve, Run, TrainingSettings
 from data_pipeline.messages import log
 
 _SCORING_CELLS = 4096
+_SCORING_SHARE = 0.5  # of a training step's memory, for the same cells
+# The weights, their gradient, two moments, average and best, then a refit's beside the first's.
+_BYTES_A_WEIGHT = 4 * 9
 _TUNING_RATE = 0.1
 # Small data gets smaller batches, so that an epoch still takes a useful number of steps.
 _FEWEST_STEPS = 16
@@ -36,7 +39,7 @@ class NeuralSettings(TracerSettings, EmbeddingSettings, TrainingSettings):
     epochs: int = Field(40, ge=1)
     patience: int = Field(3, ge=1)
     averaging: float = Field(0.98, ge=0, lt=1)
-    # `auto` trains in bfloat16 where the hardware has it. Predictions are always float32.
+    # `auto` trains in bfloat16 on a CPU that has it. Predictions are always float32.
     precision: Literal["auto", "float32"] = "auto"
 
     @model_validator(mode="after")
@@ -106,6 +109,7 @@ class NeuralTracer(nn.Module, TracingModel):
     """A subclass builds `embedding` and its layers, and gives (windows, asked) logits."""
 
     embedding: QuestionEmbedding
+    bytes_an_answer: ClassVar[int] = 60  # that an epoch draws
 
     def __init__(self, settings: Any, catalogue: Catalogue) -> None:
         nn.Module.__init__(self)
@@ -116,8 +120,32 @@ class NeuralTracer(nn.Module, TracingModel):
         with seeded(seed):
             return cls(settings, catalogue)
 
+    @classmethod
+    def memory_needs(
+        cls, settings: Any, catalogue: Catalogue, lengths: np.ndarray, run: Run
+    ) -> dict[str, float]:
+        drawn = min(int(lengths.sum()), settings.epoch_answers)
+        needs = {"epoch_answers": float(drawn * cls.bytes_an_answer)}
+        if device_of(run).type != "cpu":
+            return needs
+        with torch.device("meta"):  # shapes, with no memory behind them
+            model = cls(settings, catalogue)
+        width = int(padded(np.minimum(lengths.max(), settings.window)))
+        cells = max(_batch_cells(settings, drawn), width, _SCORING_CELLS * _SCORING_SHARE)
+        return needs | {
+            "dim": _BYTES_A_WEIGHT * sum(weights.numel() for weights in model.parameters()),
+            "batch_answers, window or dim": 4 * cells * model.activations(width),
+        }
+
+    @abstractmethod
+    def activations(self, width: int) -> float:
+        """The numbers that a step holds for each answer in a window so wide, as measured."""
+
     @abstractmethod
     def forward(self, batch: Batch) -> Tensor: ...
+
+    def move_to(self, run: Run) -> None:
+        self.to(device_of(run))
 
     def evidence(
         self, questions: Questions, histories: Histories, probes: Probes
@@ -136,14 +164,14 @@ class NeuralTracer(nn.Module, TracingModel):
             else:
                 with seeded(run.seed):
                     self.embedding.concepts.start_from(lessons.concept_vectors)
+        self.move_to(run)
         if self.embedding.tuning is not None:
             groups = [Group([self.embedding.tuning.table], _TUNING_RATE, settings.frozen_epochs)]
-        self.to(device_of(run))
 
         def batches(rng: np.random.Generator) -> list[partial[Batch]]:
             questions, histories = lessons.epoch(rng)
             source = _Source(self, questions, histories, None)
-            cells = min(settings.batch_answers, len(histories) // _FEWEST_STEPS)
+            cells = _batch_cells(settings, len(histories))
             windows = training_windows(histories, settings.window, rng)
             return [partial(source.batch, some) for some in windows.batches(cells, rng)]
 
@@ -182,13 +210,14 @@ class NeuralTracer(nn.Module, TracingModel):
         return losses[batch.real].mean() + self.penalty()
 
     def _training_precision(self) -> torch.autocast:
-        kind = self.embedding.shared.device.type
-        if kind == "cuda":
-            is_native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            is_native = kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        # Not on a GPU, where autocast can give an LSTM float16, whose small gradients vanish.
+        is_native = self.embedding.shared.is_cpu and torch.cpu._is_avx512_bf16_supported()
         is_wanted = self.settings.precision == "auto"
-        return torch.autocast(kind, torch.bfloat16, enabled=is_native and is_wanted)
+        return torch.autocast("cpu", torch.bfloat16, enabled=is_native and is_wanted)
+
+
+def _batch_cells(settings: NeuralSettings, epoch_answers: int) -> int:
+    return min(settings.batch_answers, epoch_answers // _FEWEST_STEPS)
 
 
 def _grid(first: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -42,6 +42,9 @@ class SAKT(NeuralTracer):
         self.dropout = Dropout(settings.dropout)
         self.output = nn.Linear(dim, 1)
 
+    def activations(self, width: int) -> float:
+        return 30 * self.settings.dim + 2 * width
+
     def forward(self, batch: Batch) -> Tensor:
         heads, items = self.settings.heads, self.embedding(batch.questions)
         past = answered(self.pairs(items), batch.past.question, batch.correct)

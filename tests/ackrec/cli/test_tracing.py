@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -74,3 +75,33 @@ def test_an_answer_that_is_not_right_or_wrong_is_refused_with_its_row(cli, tmp_p
     outcome = cli("kt", "train", tmp_path, "--out", tmp_path / "tracer")
     assert outcome.status == 2 and "answers.csv, row 3" in outcome.err
     assert not (tmp_path / "tracer").exists()
+
+
+def test_a_disk_too_full_for_the_tracer_keeps_the_old_one_and_the_training(
+    cli, data, tmp_path, full_disk
+):
+    out = tmp_path / "out/tracer"
+    train = ("kt", "train", data, "--set", "epochs=1", "--set", "dim=8", "--out", out)
+    cli(*train)
+    old = out.read_bytes()
+    with full_disk(len(old) * 3 // 4):  # room for the checkpoint alone
+        outcome = cli(*train, "--seed", 1)
+
+    assert outcome.status == 2 and "Free some space" in outcome.err and "--resume" in outcome.err
+    assert out.read_bytes() == old
+    assert "Resuming" in cli(*train, "--seed", 1, "--resume").err
+    assert out.read_bytes() != old and list(out.parent.iterdir()) == [out]
+
+
+@pytest.mark.parametrize(
+    ("model", "setting", "remedy"),
+    [("dkt", "dim=4096", "setting dim."), ("dkvmn", "slots=256", "batch_answers")],
+)
+def test_a_tracer_too_large_for_memory_is_refused(
+    cli, data, tmp_path, monkeypatch, model, setting, remedy
+):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=5e8))
+    options = ("--model", model, "--set", setting, "--device", "cpu")
+    outcome = cli("kt", "train", data, "--out", tmp_path / "tracer", *options)
+
+    assert outcome.status == 2 and "0.5 GB is free" in outcome.err and remedy in outcome.err

@@ -108,6 +108,15 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, stop_at):
     assert not list(tmp_path.iterdir())
 
 
+def test_training_outlives_a_disk_too_full_for_its_checkpoint(tmp_path, full_disk, caplog):
+    with full_disk(), checkpoint_beside(tmp_path / "model", False) as checkpoint:
+        net, *_ = regress(Run(checkpoint=checkpoint))
+
+    assert weights(net) == weights(regress()[0])
+    assert caplog.text.count("Training goes on") == 1
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_checkpoint_from_other_data_is_refused_and_kept(tmp_path):
     def attempt(data, resume):
         with checkpoint_beside(tmp_path / "model", resume) as checkpoint:

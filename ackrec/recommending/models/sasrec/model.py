@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from ackrec.recommending.models.base import Lesson
-from ackrec.recommending.models.neural import NeuralModel
+from ackrec.recommending.models.neural import BYTES_PER_WEIGHT, NeuralModel
 from ackrec.recommending.models.sasrec.batches import Batch, Windows, by_length, padded
 from ackrec.recommending.models.sasrec.net import Tokens, Transformer
 from ackrec.training.loop import device_of, seeded
@@ -20,7 +20,6 @@ from data_pipeline.schema import Kind
 
 _MOST_CELLS = 32_000_000  # logits in a batch
 _ROWS_PER_SCORING = 2_048
-_CPU = torch.device("cpu")
 
 
 class SasrecSettings(TrainingSettings):
@@ -56,6 +55,19 @@ class Sasrec(NeuralModel):
         "dim": [64, 128],
     }
 
+    def memory(self) -> dict[str, float]:
+        network, chosen = self.network, self.settings
+        rows = min(self._batch_rows, len(network.histories.activity.item)) + chosen.length
+        weights = network.items + network.concepts + 6 * chosen.dim * chosen.layers
+        return {
+            "dim": chosen.dim * weights * (BYTES_PER_WEIGHT + 24),
+            "batch_rows": rows * (24 * network.concepts + 80 * chosen.dim * chosen.layers),
+        }
+
+    @property
+    def _batch_rows(self) -> int:
+        return min(self.settings.batch_rows, _MOST_CELLS // self.network.concepts + 1)
+
     def _new_net(self) -> Transformer:
         network, chosen = self.network, self.settings
         with seeded(self.run.seed):
@@ -65,7 +77,7 @@ class Sasrec(NeuralModel):
     def fit(self, lesson: Lesson) -> None:
         network, chosen, device = self.network, self.settings, device_of(self.run)
         net, tokens = self._new_net().to(device), Tokens(network.carries, device)
-        rows = min(chosen.batch_rows, _MOST_CELLS // network.concepts + 1)
+        rows = self._batch_rows
         windows = Windows(network, chosen.length, rows)
         weights = ((1.0 + network.steps.remaining) ** -chosen.recency).astype(np.float32)
         # One divisor for all batches, since those of short windows hold the latest steps.
@@ -97,9 +109,10 @@ class Sasrec(NeuralModel):
     @cached_property
     def _scorer(self) -> tuple[Transformer, Tensor]:
         """In float64, so that rounding hides the order in which a batch is added up."""
-        net = self._new_net().requires_grad_(False)
+        device = device_of(self.run)
+        net = self._new_net().requires_grad_(False).to(device)
         net.load_state_dict({name: torch.tensor(self.learned[name]) for name in net.state_dict()})
-        tokens = Tokens(self.network.carries, _CPU)(net)
+        tokens = Tokens(self.network.carries, device)(net)
         return net.double(), tokens.double()
 
     def score(self, histories: Histories) -> np.ndarray:
@@ -110,7 +123,8 @@ class Sasrec(NeuralModel):
         for queries in by_length(lengths, _ROWS_PER_SCORING):
             item = padded(activity, starts[queries], lengths[queries])
             read = np.arange(len(queries)) * item.shape[1] + lengths[queries] - 1
-            scores[queries] = net(tokens, torch.from_numpy(item), torch.from_numpy(read)).numpy()
+            places = (torch.from_numpy(array).to(tokens.device) for array in (item, read))
+            scores[queries] = net(tokens, *places).cpu().numpy()
         return scores
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
