@@ -80,7 +80,7 @@ class Dataset:
 
     def place(self, table: str) -> str:
         """What a message calls the table: its file, if it came from one."""
-        named = (str(path) for path in self.files if path.name.lower().split(".")[0] == table)
+        named = (str(path) for path in self.files if reading.table_of(path) == table)
         return next(named, f"The table {table}")
 
     def require(self, *tables: str, purpose: str) -> None:
@@ -219,7 +219,7 @@ def _from_frames(frames: Mapping[str, pd.DataFrame], dates: DateOrder | None) ->
     tables, vectors = {}, None
     for name, frame in frames.items():
         if name == "concept_vectors":
-            vectors = frame.set_axis(frame.index.astype("str")).astype("float32")
+            vectors = reading.check_concept_vectors(frame)
         elif name in TABLES:
             tables[name] = reading.check_frame(frame, TABLES[name], dates)
         else:

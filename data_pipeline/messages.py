@@ -2,7 +2,8 @@
 
 import difflib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("ackrec")
 
@@ -28,3 +29,26 @@ def first_few(values: Iterable[object], most: int = 3) -> str:
     """Enough examples to find the rest."""
     listed = list(values)
     return ", ".join(map(str, listed[:most])) + (", …" if len(listed) > most else "")
+
+
+def printable(text: str) -> str:
+    """The text with spaces for control codes, which a name must not be able to send a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Say each message once, though every model of a study may have it to say."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        is_first = message not in said
+        said.add(message)
+        return is_first
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

@@ -12,7 +12,7 @@ import pandas as pd
 from data_pipeline.importers import finishing, folder, journal
 from data_pipeline.importers.formats import FORMATS, check_options
 from data_pipeline.importers.intake import Intake
-from data_pipeline.importers.selection import Learners, Moment, Selection, instant, learner_list
+from data_pipeline.importers.selection import Instant, Learners, Selection, instant, learner_list
 from data_pipeline.importers.sources import likely_format, unpacked, wrong_source
 from data_pipeline.importers.table import import_table
 from data_pipeline.messages import InputError, first_few
@@ -28,8 +28,8 @@ def import_data(
     out: Place,
     *,
     course: str | Iterable[str] = (),
-    since: Moment | None = None,
-    until: Moment | None = None,
+    since: Instant | None = None,
+    until: Instant | None = None,
     min_events: int = 0,
     exclude_users: Learners | None = None,
     append: bool = False,

@@ -5,6 +5,7 @@ from pathlib import Path
 import duckdb
 
 from data_pipeline.importers.intake import Intake
+from data_pipeline.importers.selection import TOO_QUIET
 from data_pipeline.messages import log
 from data_pipeline.schema import KIND_OF_COLUMN, TABLES, Table
 
@@ -18,8 +19,11 @@ def settle_times(intake: Intake) -> None:
         undated = intake.value(f"SELECT count(*) - count(timestamp) FROM {name}")
         if undated > intake.size(name) / 2:
             intake.db.execute(f"ALTER TABLE {name} DROP timestamp")
-            unfiltered = intake.selection.since is not None or intake.selection.until is not None
-            note = " --since and --until do not apply to those rows." if unfiltered else ""
+            note = (
+                " --since and --until do not apply to those rows."
+                if intake.selection.is_dated
+                else ""
+            )
             log.warning(f"Most {name} have no readable time, so the table is undated.{note}")
         elif undated:
             intake.db.execute(f"DELETE FROM {name} WHERE timestamp IS NULL")
@@ -44,7 +48,7 @@ def drop_quiet_learners(intake: Intake) -> None:
     for name in _held(intake, "user_id", "indicators"):
         gone = intake.value(f"DELETE FROM {name} WHERE user_id NOT IN (FROM active)")
         if name in TABLES and TABLES[name].holds_events:
-            intake.tally.skip("learner has fewer than --min-events", gone)
+            intake.tally.skip(TOO_QUIET, gone)
 
 
 def keep_only(intake: Intake, column: str, named_in: tuple[str, ...]) -> None:

@@ -54,9 +54,13 @@ class Intake:
     def store(self, name: str, rows: pa.Table) -> None:
         """Append rows, as they are, to any table of the database."""
         self.db.register("incoming", rows)
-        action = "INSERT INTO {} BY NAME" if self.has(name) else "CREATE TABLE {} AS"
-        self.db.execute(action.format(name) + " SELECT * FROM incoming")
+        self.store_result(name, "FROM incoming")
         self.db.unregister("incoming")
+
+    def store_result(self, name: str, sql: str) -> None:
+        """`store`, for the rows of a query."""
+        into = f"INSERT INTO {name} BY NAME" if self.has(name) else f"CREATE TABLE {name} AS"
+        self.db.execute(f"{into} {sql}")
 
     def has(self, name: str) -> bool:
         if name not in self._tables:

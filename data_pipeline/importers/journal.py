@@ -99,8 +99,7 @@ def derive(intake: Intake) -> None:
         "courses": _titles("course_id", "course_name", "name", "course_id IS NOT NULL"),
     }
     for name, rows in statements.items():
-        action = "INSERT INTO {} BY NAME" if intake.has(name) else "CREATE TABLE {} AS"
-        intake.db.execute(f"{action.format(name)} {rows}")
+        intake.store_result(name, rows)
 
 
 # The latest event decides. A learner who is enrolled has been so since their last return.

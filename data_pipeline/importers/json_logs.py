@@ -18,6 +18,7 @@ from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError, log
 from data_pipeline.reading.text_files import line_blocks, opened
 
+TEXT = "VARCHAR"
 BROKEN = "line is not valid JSON"
 OTHER = "another kind of event"
 FOREIGN = "line is not a record of this format"
@@ -25,6 +26,7 @@ FOREIGN = "line is not a record of this format"
 _DOCUMENT = re.compile(r'\s*(\[\s*[{\]]|\{\s*\n|\{\s*"(statements|more)"\s*:)')
 # DuckDB parses a batch at once, and is a third faster when that fits in the cache.
 _BATCH_BYTES = 400_000
+_BLANK_OR_COMMENT = r"^(\xef\xbb\xbf)?\s*(#|$)"
 _NEXT = re.compile(r"\S|$")
 
 
@@ -79,7 +81,7 @@ def _in_parallel(
     intake: Intake, paths: list[Path], records: Records
 ) -> Iterator[tuple[int, _Parsed]]:
     def parse(file: int, lines: pa.Array) -> tuple[int, _Parsed]:
-        return file, _parse(intake, paths[file], records, _as_text(lines))
+        return file, _parse(intake, paths[file], records, lines)
 
     intake.db.execute("SET threads = 1")  # the pool keeps the cores busy
     with ThreadPoolExecutor(THREADS) as pool:
@@ -101,14 +103,15 @@ def _parse(intake: Intake, path: Path, records: Records, lines: pa.Array) -> _Pa
         # Loggers put a time and a level before the record; blank and comment lines are no fault.
         bare = pc.replace_substring_regex(lines, r"^[^{]+", "", max_replacements=1)
         # A null is broken too, and spares the parser an exception.
-        given = given.set_column(1, "json", pc.if_else(pc.equal(bare, ""), None, bare))
-        given = given.filter(pc.invert(pc.match_substring_regex(lines, "^\ufeff?\\s*(#|$)")))
+        given = given.set_column(1, "json", pc.if_else(pc.equal(bare, b""), None, bare))
+        given = given.filter(pc.invert(pc.match_substring_regex(lines, _BLANK_OR_COMMENT)))
     batches = given.to_batches(max(1, len(lines) * _BATCH_BYTES // lines.nbytes))
     parsed = intake.query(
         f"SELECT *, coalesce({records.sign}, false) AS known, {records.kind} AS kind FROM ("
         "SELECT line, record IS NULL AS broken, unnest(record) FROM ("
-        f"SELECT line, try(json_transform(json, '{json.dumps(records.fields)}')) AS record "
-        "FROM given))",
+        # Stray bytes are most often in a field that is not read.
+        "SELECT line, try(json_transform(decode(json, 'replace'), "
+        f"'{json.dumps(records.fields)}')) AS record FROM given))",
         given=pa.Table.from_batches(batches, given.schema),
     )
     line, broken, known = (np.asarray(parsed[name]) for name in ("line", "broken", "known"))
@@ -137,13 +140,6 @@ def _with_times(intake: Intake, path: Path, rows: pa.Table) -> pa.Table:
     cells = reading.Cells(str(path), ("time",), column, lambda: np.full(len(rows), "?"))
     times = pa.array(reading.try_times(cells, "time", intake.dates), from_pandas=True)
     return rows.drop_columns("timestamp").append_column("timestamp", times)
-
-
-def _as_text(lines: pa.Array) -> pa.Array:
-    try:
-        return lines.cast(pa.string())
-    except pa.ArrowInvalid:  # stray bytes, most often in a field that is not read
-        return pa.array([line.decode(errors="replace") for line in lines.to_pylist()])
 
 
 def _blocks(path: Path) -> Iterator[pa.Array]:
@@ -175,4 +171,4 @@ def _document_blocks(path: Path) -> Iterator[pa.Array]:
             f"{path} is cut short or is not JSON ({error}). Export it again."
         ) from error
     for start in range(0, len(found), 10_000):
-        yield pa.array(map(json.dumps, found[start : start + 10_000]), pa.string())
+        yield pa.array(map(json.dumps, found[start : start + 10_000]), pa.binary())

@@ -2,9 +2,9 @@
 
 from data_pipeline.importers import finishing, xuetangx
 from data_pipeline.importers.intake import Intake
-from data_pipeline.importers.json_logs import Records
+from data_pipeline.importers.json_logs import TEXT, Records
 from data_pipeline.importers.sources import wrong_source
-from data_pipeline.importers.xuetangx import TEXT, add_named, add_pairs, locate, records
+from data_pipeline.importers.xuetangx import add_named, add_pairs, locate, records
 from data_pipeline.messages import log
 
 _ACTIVITY_FILE = "additional_information/user_video_act"

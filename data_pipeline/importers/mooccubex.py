@@ -5,9 +5,9 @@ import pyarrow.compute as pc
 
 from data_pipeline.importers import xuetangx
 from data_pipeline.importers.intake import Intake
-from data_pipeline.importers.json_logs import Records
+from data_pipeline.importers.json_logs import TEXT, Records
 from data_pipeline.importers.sources import wrong_source
-from data_pipeline.importers.xuetangx import TEXT, add_named, add_pairs, locate, pairs, records
+from data_pipeline.importers.xuetangx import add_named, add_pairs, locate, pairs, records
 
 _PROBLEM_ID = "if({0} ^@ 'Pm_', {0}, 'Pm_' || {0})"
 _RESOURCES = Records(

@@ -5,17 +5,16 @@ import pyarrow as pa
 from data_pipeline.importers import journal, olx
 from data_pipeline.importers.finishing import UNORDERED
 from data_pipeline.importers.intake import Intake
-from data_pipeline.importers.json_logs import Records, read_records
+from data_pipeline.importers.json_logs import TEXT, Records, read_records
 from data_pipeline.importers.sources import LOG_NAMES, source_files
 from data_pipeline.messages import counted, log
 
-_TEXT = "VARCHAR"
 _EVENTS = Records(
     "Open edX events",
     {
-        **dict.fromkeys(("event_type", "event_source", "time", "event"), _TEXT),
-        **dict.fromkeys(("name", "timestamp", "data"), _TEXT),  # the newer spelling of those
-        "context": dict.fromkeys(("user_id", "course_id", "event_source"), _TEXT),
+        **dict.fromkeys(("event_type", "event_source", "time", "event"), TEXT),
+        **dict.fromkeys(("name", "timestamp", "data"), TEXT),  # the newer spelling of those
+        "context": dict.fromkeys(("user_id", "course_id", "event_source"), TEXT),
     },
     sign="event_type IS NOT NULL OR (name IS NOT NULL AND context IS NOT NULL)",
     kind="""CASE coalesce(event_type, name)

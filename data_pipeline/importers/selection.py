@@ -21,7 +21,8 @@ from data_pipeline.reading.text_files import text_blocks
 from data_pipeline.schema import DateOrder
 
 EXCLUDED = "learner is in --exclude-users"
-Moment = str | datetime.date | np.datetime64
+TOO_QUIET = "learner has fewer than --min-events"
+Instant = str | datetime.date | np.datetime64
 Learners = str | os.PathLike[str] | Iterable[object]
 
 
@@ -39,6 +40,10 @@ class Selection:
     def __post_init__(self) -> None:
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise InputError("--since is after --until, so nothing would be kept. Swap them.")
+
+    @property
+    def is_dated(self) -> bool:
+        return self.since is not None or self.until is not None
 
     def apply(self, rows: pa.Table, tally: Tally) -> pa.Table:
         """The rows that pass each filter that their columns allow. Learners' rows are counted."""
@@ -63,7 +68,7 @@ class Selection:
 
 
 def instant(
-    given: Moment | None, option: str, dates: DateOrder | None, end: bool = False
+    given: Instant | None, option: str, dates: DateOrder | None, end: bool = False
 ) -> np.datetime64 | None:
     """The start of a day or time; with `end`, the first instant after it."""
     if given is None:

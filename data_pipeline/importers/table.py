@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from data_pipeline import reading
 from data_pipeline.importers.folder import conclude
-from data_pipeline.importers.selection import Selection, address_hash
+from data_pipeline.importers.selection import TOO_QUIET, Selection, address_hash
 from data_pipeline.importers.tally import Tally
 from data_pipeline.messages import InputError, first_few, log, unknown
 from data_pipeline.output import whole_file
@@ -46,7 +46,7 @@ def import_table(
         rows = _appended(path, rows, table, selection, dates, tally)
     if selection.min_events:
         is_active = rows.groupby("user_id")["user_id"].transform("size") >= selection.min_events
-        tally.skip("learner has fewer than --min-events", int((~is_active).sum()))
+        tally.skip(TOO_QUIET, int((~is_active).sum()))
         rows = rows[is_active]
     if rows.empty:
         raise InputError(f"No row is left to write to {path}. Check the source and the options.")
@@ -70,9 +70,9 @@ def _read(
         if column not in table.columns:
             raise unknown(f"column of {table.name}", column, table.columns)
     cells = reading.read_cells(source, [columns.get(column, column) for column in table.columns])
-    needed = [column for column in table.ids + table.required if column not in columns]
-    remedy = f"Say which is which, as in --column {(needed or list(columns))[0]}=HEADER."
-    cells.require(*needed, *columns.values(), remedy=remedy)
+    needed = {column: column for column in table.ids + table.required} | dict(columns)
+    for column, header in needed.items():
+        cells.require(header, remedy=f"Say which is which, as in --column {column}=HEADER.")
     found = {column: cells.find(columns.get(column, column)) for column in table.columns}
     chosen = {column: name for column, name in found.items() if name}
     if unused := [name for name in cells.columns if name not in chosen.values()]:
@@ -87,7 +87,7 @@ def _read(
         rows.loc[is_address, "user_id"] = rows["user_id"][is_address].map(hashes)
     filters = {
         "course_id": bool(selection.courses),
-        "timestamp": selection.since is not None or selection.until is not None,
+        "timestamp": selection.is_dated,
         "user_id": bool(selection.min_events),
     }
     for column, is_filtered in filters.items():

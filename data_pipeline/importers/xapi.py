@@ -2,20 +2,19 @@
 
 from data_pipeline.importers import journal
 from data_pipeline.importers.intake import Intake
-from data_pipeline.importers.json_logs import Records, read_records
+from data_pipeline.importers.json_logs import TEXT, Records, read_records
 from data_pipeline.importers.sources import LOG_NAMES, source_files
 
-_TEXT = "VARCHAR"
 _STATEMENTS = Records(
     "xAPI statements",
     {
-        **dict.fromkeys(("id", "timestamp", "stored"), _TEXT),
+        **dict.fromkeys(("id", "timestamp", "stored"), TEXT),
         "actor": {
-            **dict.fromkeys(("objectType", "mbox", "mbox_sha1sum", "openid"), _TEXT),
-            "account": {"homePage": _TEXT, "name": _TEXT},
+            **dict.fromkeys(("objectType", "mbox", "mbox_sha1sum", "openid"), TEXT),
+            "account": {"homePage": TEXT, "name": TEXT},
         },
-        "verb": {"id": _TEXT},
-        "object": {"id": _TEXT, "objectType": _TEXT, "definition": "JSON"},
+        "verb": {"id": TEXT},
+        "object": {"id": TEXT, "objectType": TEXT, "definition": "JSON"},
         "result": {
             "success": "BOOLEAN",
             "score": dict.fromkeys(("scaled", "raw", "min", "max"), "DOUBLE"),

@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from data_pipeline.importers import finishing
 from data_pipeline.importers.intake import Intake
-from data_pipeline.importers.json_logs import Records, read_records
+from data_pipeline.importers.json_logs import TEXT, Records, read_records
 from data_pipeline.importers.sources import find
 from data_pipeline.messages import InputError, log
-from data_pipeline.reading.text_files import split_lines, text_blocks
+from data_pipeline.reading.text_files import trimmed_lines
 
-TEXT = "VARCHAR"
 ENROLLMENTS = Records(
     "users",
     {"id": TEXT, "course_order": [TEXT], "enroll_time": [TEXT]},
@@ -55,8 +54,7 @@ def pairs(intake: Intake, name: str, first: str, second: str) -> Iterator[pa.Tab
     if (path := locate(intake, f"relations/{name}")) is None:
         return
     before = total = bad = 0
-    for block in text_blocks(path):
-        lines = pc.utf8_trim_whitespace(split_lines(block.encode()).view(pa.string()))
+    for lines in trimmed_lines(path):
         parts = pc.split_pattern(lines, "\t")
         filled = np.asarray(pc.not_equal(lines, ""))
         is_pair = np.asarray(pc.list_value_length(parts)) == 2

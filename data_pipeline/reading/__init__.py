@@ -14,14 +14,16 @@ from data_pipeline.reading.tables import (
     ids,
     read_table,
     table_files,
+    table_of,
 )
 from data_pipeline.reading.timestamps import times, try_times
-from data_pipeline.reading.vectors import read_concept_vectors
+from data_pipeline.reading.vectors import check_concept_vectors, read_concept_vectors
 
 __all__ = [
     "Cells",
     "candidate_files",
     "check_cells",
+    "check_concept_vectors",
     "check_frame",
     "ids",
     "numbers",
@@ -30,6 +32,7 @@ __all__ = [
     "read_table",
     "stream_cells",
     "table_files",
+    "table_of",
     "times",
     "try_numbers",
     "try_times",

@@ -4,8 +4,8 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +20,7 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 _EXACT = 2**53
 
 
+@lru_cache(maxsize=4_096)
 def header_key(name: str) -> str:
     """What is left of a header when case, spaces and punctuation do not count."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -33,6 +34,7 @@ class Cells:
     header: tuple[str, ...]
     columns: dict[str, Column]  # by header; a blank or repeated one gets its column number
     find_lines: Callable[[], np.ndarray]
+    has_semicolons: bool = False  # between cells, as where a comma is the decimal mark
 
     @classmethod
     def tidy(
@@ -81,12 +83,12 @@ class Cells:
         """Only the marked rows."""
         rows = np.asarray(rows, bool)
         columns = {name: column.filter(rows) for name, column in self.columns.items()}
-        return Cells(self.place, self.header, columns, lambda: self.lines[rows])
+        return replace(self, columns=columns, find_lines=lambda: self.lines[rows])
 
     def renamed(self, names: Mapping[str, str]) -> "Cells":
         """Only the columns that `names` maps to, each under its key."""
         columns = {new: self.columns[old] for new, old in names.items()}
-        return Cells(self.place, tuple(names), columns, lambda: self.lines)
+        return replace(self, header=tuple(names), columns=columns, find_lines=lambda: self.lines)
 
     def find(self, wanted: str) -> str | None:
         """The column that `wanted` names, however its header is spelt."""

@@ -4,6 +4,7 @@ import io
 import re
 import tempfile
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from data_pipeline.messages import InputError
 from data_pipeline.reading.cells import Cells
 from data_pipeline.reading.layout import Layout, find_layout, records
-from data_pipeline.reading.text_files import text_blocks
+from data_pipeline.reading.text_files import empty_file, text_blocks
 from data_pipeline.schema import MAX_CELL_BYTES
 from data_pipeline.writing import database
 
@@ -27,9 +28,12 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
     blocks = text_blocks(path)
     head = next(blocks, "")
     if not head.strip():
-        raise InputError(f"{path} is empty. Give it a header and rows, or remove it.")
+        raise empty_file(path)
     if "\0" in head:
-        raise InputError(f"{path} is not a text table. Save it as CSV, or name it for its format.")
+        raise InputError(
+            f"{path} holds NUL characters, so it is not a text table. Save it as CSV, or name it "
+            "for its format."
+        )
     layout = find_layout(head[:_HEAD_CHARACTERS], wanted)
     # With one column DuckDB would take an empty line for a row.
     header = layout.header + [""] * (2 - len(layout.header))
@@ -64,7 +68,8 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
                 elif not batch_rows:
                     break
                 lines = partial(lambda span: starts()[span], slice(done, done + len(batch)))
-                yield Cells.tidy(str(path), header, batch.columns, lines)
+                cells = Cells.tidy(str(path), header, batch.columns, lines)
+                yield replace(cells, has_semicolons=layout.delimiter == ";")
                 done += len(batch)
             if not is_whole:
                 raise _unclosed(f"{path}, row {starts()[-1]}")

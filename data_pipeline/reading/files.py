@@ -9,12 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError, log
-from data_pipeline.reading.cells import Cells, as_text, cell_text, frame_cells, header_key
+from data_pipeline.reading.cells import Cells, as_text, cell_text, frame_cells
 from data_pipeline.reading.delimited import delimited_cells
-from data_pipeline.reading.layout import HEAD_ROWS, header_row
-from data_pipeline.reading.text_files import opened, split_lines, text_blocks
+from data_pipeline.reading.layout import HEAD_ROWS, header_row, matches
+from data_pipeline.reading.text_files import empty_file, opened, trimmed_lines
 from data_pipeline.writing import database
+
+_BYTES_PER_FILE_BYTE = 4  # for plain text; a compressed file takes more
 
 
 def read_cells(
@@ -23,7 +26,11 @@ def read_cells(
     """The cells of a file or DataFrame. Names in `wanted` help to tell the header from a title."""
     if isinstance(source, pd.DataFrame):
         return frame_cells(source, "The table")
-    [cells] = stream_cells(Path(source), wanted, batch_rows=None)
+    path = Path(source)
+    if path.is_file():
+        needed = _BYTES_PER_FILE_BYTE * path.stat().st_size
+        require_memory(needed, f"Reading {path}", "Keep fewer rows or columns in it.")
+    [cells] = stream_cells(path, wanted, batch_rows=None)
     return cells
 
 
@@ -56,13 +63,13 @@ def _workbook(path: Path, wanted: Collection[str]) -> Cells:
         }
     except CalamineError as error:
         raise InputError(f"{path} is damaged or is not a workbook. Save it again.") from error
-    keys, found = set(map(header_key, wanted)), []
+    found = []
     for name, rows in sheets.items():
         if head := [list(map(cell_text, row)) for row in rows[:HEAD_ROWS]]:
             at = header_row(head, wanted)
-            found.append((len(keys.intersection(map(header_key, head[at]))), name, head[at], at))
+            found.append((matches(head[at], wanted), name, head[at], at))
     if not found:
-        raise InputError(f"{path} is empty. Give it a header and rows, or remove it.")
+        raise empty_file(path)
     _, name, header, at = max(found, key=lambda sheet: (sheet[0], len(sheet[2]) > 1))
     if len(found) > 1:
         log.warning(f'{path} has {len(found)} sheets with cells. Only "{name}" is read.')
@@ -85,8 +92,7 @@ def _parquet(path: Path) -> Cells:
 
 
 def _json_lines(path: Path) -> Cells:
-    blocks = [split_lines(block.encode()).view(pa.string()) for block in text_blocks(path)]
-    lines = pc.utf8_trim_whitespace(pa.chunked_array(blocks, pa.string()))
+    lines = pa.chunked_array(list(trimmed_lines(path)), pa.string())
     numbers = np.flatnonzero(pc.not_equal(lines, "")) + 1
     if not len(numbers):
         raise InputError(f"{path} is empty. Give it rows, or remove it.")

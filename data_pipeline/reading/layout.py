@@ -33,24 +33,22 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[st
 
 def find_layout(head: str, wanted: Collection[str]) -> Layout:
     """The delimiter that shows most wanted columns, and then the most rows of equal width."""
-    keys = set(map(header_key, wanted))
     options = []
     for delimiter in _DELIMITERS:
         ends, rows = zip(*islice(records(io.StringIO(head), delimiter), HEAD_ROWS), strict=True)
         at = header_row(rows, wanted)
         width = len(rows[at])
         even = sum(len(row) == width for row in rows[at:]) if width > 1 else 0
-        score = (_matches(rows[at], keys), even, width == 1 and delimiter == ",")
+        score = (matches(rows[at], wanted), even, width == 1 and delimiter == ",")
         options.append((score, Layout(delimiter, rows[at], ends[at])))
     return max(options, key=lambda option: option[0])[1]
 
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """The row that names most wanted columns; else the first as wide as the table."""
-    keys = set(map(header_key, wanted))
-    matches = [_matches(row, keys) for row in rows] if keys else [0]
-    if max(matches):
-        return matches.index(max(matches))
+    named = [matches(row, wanted) for row in rows] if wanted else [0]
+    if max(named):
+        return named.index(max(named))
     filled = [[at for at, cell in enumerate(row) if cell.strip()] for row in rows]
     widths = Counter(cells[-1] + 1 for cells in filled if cells)
     if not widths:
@@ -71,5 +69,7 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     return wide[0]
 
 
-def _matches(row: Sequence[str], keys: set[str]) -> int:
+def matches(row: Sequence[str], wanted: Collection[str]) -> int:
+    """How many of the wanted columns the row names."""
+    keys = set(map(header_key, wanted))
     return len(keys.intersection(header_key(cell) for cell in row if len(cell) < 100))

@@ -57,6 +57,13 @@ def _decimal_mark(cells: Cells, column: str, text: Column) -> str:
         "could have a decimal comma or a thousands separator. Save the column with a decimal "
         "point and no separator.",
     )
+    if cells.has_semicolons:
+        cells.refuse(
+            pc.match_substring_regex(text, _like_thousands(".")),
+            column,
+            "could have a decimal point or a thousands separator. Save the column with no "
+            "separator, or the file with commas between its cells.",
+        )
     return "."
 
 

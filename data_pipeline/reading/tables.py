@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from data_pipeline.messages import InputError, counted, log, unknown
 from data_pipeline.reading.cells import Cells, Column, frame_cells, header_key, is_text
 from data_pipeline.reading.files import read_cells
-from data_pipeline.reading.numeric import numbers
+from data_pipeline.reading.numeric import try_numbers
 from data_pipeline.reading.timestamps import times
 from data_pipeline.schema import (
     MAX_CELL_BYTES,
@@ -23,19 +23,24 @@ from data_pipeline.schema import (
     Table,
 )
 
+_TABLE_OF_KEY = {header_key(name): name for name in TABLES}
 _RIGHT = ["1", "true", "1.0", "1,0", "1.00", "1,00"]
 _WRONG = ["0", "false", "0.0", "0,0", "0.00", "0,00"]
 _LIKE_A_CLOCK = {"time", "date", "datetime", "ts", "when", "createdat", "eventtime", "timecreated"}
 
 
+def table_of(path: Path) -> str | None:
+    """The table that a file is named for, in any letter case."""
+    stem, dot, suffix = path.name.lower().partition(".")
+    is_table = stem[:1].isalpha() and dot + suffix in TABLE_SUFFIXES
+    return _TABLE_OF_KEY.get(header_key(stem)) if is_table else None
+
+
 def candidate_files(folder: Path) -> dict[str, list[Path]]:
-    """Every file named for each table, in any letter case."""
+    """Every file named for each table."""
     found: dict[str, list[Path]] = {name: [] for name in TABLES}
-    names = {header_key(name): name for name in TABLES}
     for path in sorted(folder.iterdir()):
-        stem, dot, suffix = path.name.lower().partition(".")
-        name = names.get(header_key(stem)) if stem[:1].isalpha() else None
-        if name and dot + suffix in TABLE_SUFFIXES and path.is_file():
+        if (name := table_of(path)) and path.is_file():
             found[name].append(path)
     return {name: paths for name, paths in found.items() if paths}
 
@@ -99,7 +104,7 @@ def ids(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
     if (lengths == 0).any():
         empty = np.flatnonzero(pc.equal(text, ""))
         raise InputError(
-            f"{cells.place}, row {cells.rows(empty)}: {column} is empty in "
+            f"{cells.place}, row{'s' * (len(empty) > 1)} {cells.rows(empty)}: {column} is empty in "
             f"{counted(len(empty), 'row')}. Fill it in, or remove such rows."
         )
     faults = {
@@ -124,7 +129,8 @@ def _texts(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
 
 
 def _places(cells: Cells, column: str) -> np.ndarray:
-    values = numbers(cells, column)
+    values, stray = try_numbers(cells, column)
+    cells.refuse(stray, column, "is not a number. Correct it, or remove the row.")
     cells.refuse(np.isnan(values), column, "is empty, though other rows have one. Fill it in.")
     if (values % 1 != 0).any():
         return values

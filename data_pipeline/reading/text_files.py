@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from data_pipeline.messages import InputError, log
 from data_pipeline.schema import MAX_CELL_BYTES
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
-_ASCII = bytes(range(1, 128))
+_ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+_DETECTED_BYTES = 100_000_000
 # No more than the limit on a line, so only the line that ends a block can be too long.
 _BLOCK = 8_000_000
 _LOG_BLOCK = 32_000_000
@@ -39,7 +39,7 @@ def opened(path: Path) -> Iterator[Any]:
 def text_blocks(path: Path) -> Iterator[str]:
     """The file's text in any accepted encoding, with every line ending as a line feed."""
     try:
-        encoding = _encoding(path)
+        encoding = encoding_of(path)
         with opened(path) as file, io.TextIOWrapper(file, encoding) as text:
             block = text.read(_BLOCK).removeprefix("\ufeff")
             while block:
@@ -48,7 +48,16 @@ def text_blocks(path: Path) -> Iterator[str]:
                 yield block + rest
                 block = text.read(_BLOCK)
     except UnicodeError as error:
-        raise _not_text(path) from error
+        raise InputError(
+            f"{path} is not text in one encoding (UTF-8, UTF-16, GBK or Windows-1252). "
+            "Save it as CSV in UTF-8."
+        ) from error
+
+
+def trimmed_lines(path: Path) -> Iterator[pa.Array]:
+    """The lines of each of `text_blocks`, without the spaces around them."""
+    for block in text_blocks(path):
+        yield pc.utf8_trim_whitespace(_split_lines(block.encode()).view(pa.string()))
 
 
 def line_blocks(path: Path) -> Iterator[pa.Array]:
@@ -62,12 +71,12 @@ def line_blocks(path: Path) -> Iterator[pa.Array]:
                 return
             rest = file.readline(MAX_CELL_BYTES + 2)
             space[size : size + len(rest)] = rest
-            lines = split_lines(buffer[: size + len(rest)])
+            lines = _split_lines(buffer[: size + len(rest)])
             _check_line(pc.max(pc.binary_length(lines)).as_py(), path)
             yield lines
 
 
-def split_lines(block: bytes | pa.Buffer) -> pa.Array:
+def _split_lines(block: bytes | pa.Buffer) -> pa.Array:
     """The lines of a block, each with its ending, without copying them."""
     data = np.frombuffer(block, np.uint8)
     ends = [
@@ -88,27 +97,20 @@ def _check_line(length: int, path: Path) -> None:
         )
 
 
-def _encoding(path: Path) -> str:
+def encoding_of(path: Path) -> str:
+    """Which of the accepted encodings the file has."""
     with opened(path) as file:
-        blocks = iter(lambda: file.read(_BLOCK), b"")
-        # ASCII reads the same in most encodings, so the evidence starts at the first other byte.
-        block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    start = max(0, len(block) - len(block.lstrip(_ASCII)) - 300)
-    end = block.rfind(b"\n") if len(block) == _BLOCK else len(block)
-    sample = block[start : end + end % 2]  # cut between characters, in UTF-16 too
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    )
-    # The ranking is by how natural the text looks, which must not count against valid UTF-8.
-    for match in sorted(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in sample):
-        if not match.encoding.startswith("utf"):
-            log.info(f"{path} is not in UTF-8, and is read as {match.encoding}.")
-        return match.encoding
-    raise _not_text(path)
+        found = chardet.detect(
+            file.read(_DETECTED_BYTES),
+            max_bytes=_DETECTED_BYTES,
+            include_encodings=_ENCODINGS,
+            compat_names=False,
+        )["encoding"]
+    if found in ("gb18030", "cp1252"):
+        log.warning(f"{path} is not in UTF-8, and is read as {found}.")
+    return "utf-8" if found in (None, "ascii") else found
 
 
-def _not_text(path: Path) -> InputError:
-    return InputError(
-        f"{path} is not text in one encoding (UTF-8, UTF-16, GBK or Windows-1252). "
-        "Save it as CSV in UTF-8."
-    )
+def empty_file(path: Path) -> InputError:
+    """The error for a table's file with nothing in it."""
+    return InputError(f"{path} is empty. Give it a header and rows, or remove it.")

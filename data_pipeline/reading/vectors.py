@@ -1,4 +1,4 @@
-"""Concept vectors in word2vec's text format."""
+"""Concept vectors, from word2vec's text format or a DataFrame."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.messages import InputError
+from data_pipeline.reading.cells import cell_text
 from data_pipeline.reading.text_files import text_blocks
 
 
@@ -42,3 +43,18 @@ def read_concept_vectors(path: Path) -> pd.DataFrame:
         vectors[concept_id] = vector
     index = pd.Index(list(vectors), dtype="str", name="concept_id")
     return pd.DataFrame(np.stack(list(vectors.values())), index=index)
+
+
+def check_concept_vectors(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same from a DataFrame, whose ids are its index or its column concept_id."""
+    given = frame.set_index("concept_id") if "concept_id" in frame else frame
+    index = pd.Index([cell_text(one).strip() for one in given.index], "str", name="concept_id")
+    vectors = given.apply(pd.to_numeric, errors="coerce").astype("float32").set_axis(index)
+    faults = {
+        "holds something other than finite numbers. Correct it.": ~np.isfinite(vectors).all(axis=1),
+        "is the second for its concept. Keep one.": index.duplicated(),
+    }
+    for problem, marked in faults.items():
+        if marked.any():
+            raise InputError(f'concept_vectors: the vector of "{index[marked][0]}" {problem}')
+    return vectors

@@ -28,7 +28,7 @@ def sample(learners: int = 600, concepts: int = 150, seed: int = 0) -> dict[str,
         + concepts * _BYTES_PER_CONCEPT
         + 4 * min(learners * concepts, COHORT_CELLS),
         f"A sample of {counted(learners, 'learner')} and {counted(concepts, 'concept')}",
-        "Ask for fewer.",
+        "Lower --learners or --concepts.",
     )
     random = np.random.default_rng(seed)
     catalogue = build_catalogue(concepts, random)

@@ -129,3 +129,39 @@ def test_batches_know_their_lines(tmp_path):
     batches = list(stream_cells(path, batch_rows=2_048))
     assert len(batches) == 3
     assert all(numbers(cells, "a").tolist() == cells.lines.tolist() for cells in batches)
+
+
+@pytest.mark.parametrize(
+    ("vectors", "message"),
+    [
+        (pd.DataFrame({"x": [1, None]}, ["a", "b"]), '"b" holds something other'),
+        (pd.DataFrame({"x": [1, "far"]}, ["a", "b"]), '"b" holds something other'),
+        (pd.DataFrame({"x": [1, 2]}, ["a", "a"]), '"a" is the second'),
+    ],
+)
+def test_vectors_in_a_dataframe_are_checked_as_a_file_is(vectors, message):
+    with pytest.raises(InputError, match=message):
+        load({"concept_vectors": vectors})
+
+
+def test_a_concept_id_column_of_vectors_is_no_dimension():
+    vectors = load({"concept_vectors": pd.DataFrame({"concept_id": [7.0], "x": [0.5]})})
+    assert vectors.concept_vectors.to_dict("index") == {"7": {"x": 0.5}}
+
+
+def test_an_empty_table_is_named_by_its_file_however_that_is_spelt(tmp_path):
+    (tmp_path / "Video Concepts.csv").write_text("video_id,concept_id\n")
+    with pytest.raises(InputError, match=r"Video Concepts\.csv has no rows"):
+        load(tmp_path).require("video_concepts", purpose="This")
+
+
+def test_a_point_between_semicolons_is_not_guessed_to_be_decimal(tmp_path):
+    def clicks(text):
+        (tmp_path / "a.csv").write_text(text)
+        return numbers(read_cells(tmp_path / "a.csv").keep([True, True]), "n").tolist()
+
+    with pytest.raises(InputError, match=r'row 3: n "1\.250" could have'):
+        clicks("id;n\na;980\nb;1.250\n")
+    assert clicks("id;n;mark\na;980;7,5\nb;1.250;8\n") == [980, 1250]
+    assert clicks("id;n;mark\na;980;7.5\nb;1.250;8\n") == [980, 1.25]
+    assert clicks("id,n\na,980\nb,1.250\n") == [980, 1.25]

@@ -81,7 +81,7 @@ def test_a_view_of_an_unlisted_video_is_kept():
 
 def test_rows_with_no_id_are_counted(tmp_path):
     (tmp_path / "views.csv").write_text('Title\nuser_id,video_id\n"a\nb",v\n\n,v\nc,v\n ,w\n')
-    with pytest.raises(InputError, match=r"views.csv, row 6, 8: user_id is empty in 2 rows"):
+    with pytest.raises(InputError, match=r"views.csv, rows 6, 8: user_id is empty in 2 rows"):
         load(tmp_path)
     with pytest.raises(InputError, match="row 2: user_id is empty in 1 row"):
         load({"views": pd.DataFrame({"user_id": [7, None], "video_id": "v"})})

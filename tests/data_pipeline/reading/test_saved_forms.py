@@ -128,7 +128,7 @@ def test_a_whole_json_number_is_an_id_without_a_fraction(tmp_path):
     assert rows == [["7", "7.0"], ["9007199254740993", "8"]]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "gbk", "utf-8"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_the_only_accent_may_come_late_in_a_large_file(tmp_path, encoding):
     path, word = tmp_path / "concepts.csv", WORDS[encoding][1]
     path.write_bytes(
@@ -137,7 +137,26 @@ def test_the_only_accent_may_come_late_in_a_large_file(tmp_path, encoding):
     assert read_table(path, TABLES["concepts"])["name"].iloc[-1] == word
 
 
-@pytest.mark.parametrize("word", ["Δx", "x²", "é", "栈", "<meta charset=cp1252>é"])
+def test_an_encoding_that_had_to_be_guessed_is_named(tmp_path, caplog):
+    path = tmp_path / "concepts.csv"
+    path.write_bytes("concept_id\n数据结构\n".encode("gbk"))
+    read_table(path, TABLES["concepts"])
+    assert "is read as gb18030" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "Δx",
+        "x²",
+        "é",
+        "栈",
+        "Привет",
+        "<meta charset=cp1252>é",
+        "<meta charset=gb18030>学生",
+        "a\x1b[0m\x01b",
+    ],
+)
 def test_one_odd_character_in_utf8_is_still_utf8(tmp_path, word):
     path = tmp_path / "concepts.csv"
     path.write_bytes(f"concept_id\n{word}\n".encode())
