@@ -31,7 +31,7 @@ _HOMES = {
     "evaluate_tracers": "ackrec.studies.tracing",
     "write_tracing": "ackrec.reports.tracing",
     "cluster": "ackrec.clustering.groups",
-    "Groups": "ackrec.clustering.groups",
+    "Groups": "ackrec.clustering.placing",
     "write_groups": "ackrec.reports.groups",
     "demo": "ackrec.reports.demo",
     "serve": "ackrec.server.running",

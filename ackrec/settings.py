@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from data_pipeline.messages import InputError, unknown
@@ -35,12 +36,25 @@ def read_settings(given: GivenSettings) -> dict[str, Any]:
         raise InputError(f"{given} is not TOML: {error}. Write lines like `dim = 64`.") from error
 
 
+def as_toml(settings: Mapping[str, Any]) -> str:
+    """Settings as `read_settings` takes them. TOML has no null, so an unset one is left out."""
+    return tomli_w.dumps(_given(settings)).strip()
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _given(value) if isinstance(value, Mapping) else value
+        for key, value in settings.items()
+        if value not in (None, {})
+    }
+
+
 def settings_for(
     chosen: Mapping[str, type[S]], given: GivenSettings, models: Collection[str]
 ) -> dict[str, S]:
     """Settings for each chosen model, out of all `models`.
 
-    A model reads its own section, and over that each plain key that it has.
+    A model reads each plain key that it has, and over those its own section.
     """
     values = read_settings(given)
     sections = {key: value for key, value in values.items() if isinstance(value, Mapping)}
@@ -53,7 +67,7 @@ def settings_for(
     return {
         name: checked_settings(
             kind,
-            {**sections.get(name, {}), **{k: plain[k] for k in plain if k in kind.model_fields}},
+            {**{k: plain[k] for k in plain if k in kind.model_fields}, **sections.get(name, {})},
             name,
         )
         for name, kind in chosen.items()

@@ -1,12 +1,12 @@
-"""`ackrec sample`."""
+"""`sample` and `inspect`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ackrec.cli.options import Seed
-from data_pipeline.messages import counted, log
+from ackrec.cli.options import DataFolder, Dates, Seed
+from data_pipeline.messages import InputError, counted, log, printable
 
 app = typer.Typer()
 
@@ -29,3 +29,22 @@ def sample(
         write_tables(tables, draft)
     sizes = (counted(len(tables[f"{n}s"]), n) for n in ("course", "video", "view", "answer"))
     log.info(f"Wrote {counted(learners, 'learner')}, {', '.join(sizes)} to {data}.")
+
+
+@app.command()
+def inspect(data: DataFolder, dates: Dates = None) -> None:
+    """Show what a data folder holds, what it can do, and what looks wrong in it."""
+    from data_pipeline import inspection
+
+    findings = inspection.inspect(data, dates)
+    unreadable = findings["section"] == inspection.UNREADABLE
+    for section, rows in findings[~unreadable].groupby("section", sort=False):
+        print(str(section).capitalize())
+        width = rows["item"].str.len().max()
+        for item, value in zip(rows["item"], rows["value"], strict=True):
+            print(printable(f"  {item:<{width}}  {value}"))
+        print()
+    if unreadable.any():
+        raise InputError("\n".join(findings["value"][unreadable]))
+    if "problems" not in set(findings["section"]):
+        print("Nothing looks wrong.")

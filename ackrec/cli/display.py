@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from data_pipeline.messages import counted, log
+from data_pipeline.messages import counted, log, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,12 +14,20 @@ if TYPE_CHECKING:
 _MOST_ROWS_ALIGNED = 500
 
 
-def deliver(frame: pd.DataFrame, out: Path | None, inputs: Iterable[Path] = ()) -> None:
+def check_out(out: Path | None, *inputs: Path | None) -> None:
+    """Refuse an `--out` that `deliver` could not use, or that is one of the command's inputs."""
+    from data_pipeline.writing import check_result_file
+
+    if out is not None:
+        check_result_file(out, filter(None, inputs))
+
+
+def deliver(frame: pd.DataFrame, out: Path | None) -> None:
     """Write a result to `--out`, else as a table for a terminal or as CSV for a pipe."""
     from data_pipeline.writing import escape_formulas, write_result
 
     if out is not None:
-        write_result(frame, out, inputs)
+        write_result(frame, out)
         log.info(f"Wrote {counted(len(frame), 'row')} to {out}.")
     elif sys.stdout.isatty():
         show(frame.head(_MOST_ROWS_ALIGNED))
@@ -40,8 +47,7 @@ def show(frame: pd.DataFrame) -> None:
 
     def cell(value: object) -> Text:
         text = "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
-        # A name must not be able to send the terminal a control code.
-        return Text("".join(c if c.isprintable() else " " for c in text))
+        return Text(printable(text))
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in frame:

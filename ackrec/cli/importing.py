@@ -1,11 +1,11 @@
-"""The commands `import` and `inspect`."""
+"""`ackrec import`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ackrec.cli.options import DataFolder, Dates
+from ackrec.cli.options import Dates
 from data_pipeline.messages import InputError
 
 app = typer.Typer()
@@ -88,23 +88,3 @@ def import_data(
         columns=columns,
         replace=replace,
     )
-
-
-@app.command()
-def inspect(data: DataFolder, dates: Dates = None) -> None:
-    """Show what a data folder holds, what it can do, and what looks wrong in it."""
-    from data_pipeline import inspection
-
-    findings = inspection.inspect(data, dates)
-    unreadable = findings["section"] == inspection.UNREADABLE
-    for section, rows in findings[~unreadable].groupby("section", sort=False):
-        print(str(section).capitalize())
-        width = rows["item"].str.len().max()
-        for item, value in zip(rows["item"], rows["value"], strict=True):
-            # An id must not be able to send the terminal a control code.
-            print("".join(c if c.isprintable() else " " for c in f"  {item:<{width}}  {value}"))
-        print()
-    if unreadable.any():
-        raise InputError("\n".join(findings["value"][unreadable]))
-    if "problems" not in set(findings["section"]):
-        print("Nothing looks wrong.")

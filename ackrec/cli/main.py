@@ -8,8 +8,19 @@ from typing import Annotated
 
 import typer
 
-from ackrec.cli import clustering, data, importing, planning, recommending, studies, tracing
-from ackrec.processes import is_first_process
+from ackrec.cli import (
+    clustering,
+    data,
+    demo,
+    importing,
+    planning,
+    recommending,
+    serving,
+    studies,
+    tracing,
+)
+from ackrec.processes import check_launch, defer_to_first_process, is_first_process
+from data_pipeline.memory import shortage_explained
 from data_pipeline.messages import InputError, log
 
 app = typer.Typer(
@@ -18,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (data, importing, recommending, studies, planning, clustering):
+for commands in (demo, data, importing, recommending, studies, planning, serving, clustering):
     app.add_typer(commands.app)
 app.add_typer(tracing.app, name="kt")
 
@@ -46,12 +57,19 @@ def run(arguments: list[str]) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     try:
-        app(arguments, prog_name="ackrec")
+        check_launch(arguments)
+        with shortage_explained():
+            app(arguments, prog_name="ackrec")
     except SystemExit as stop:
         return int(stop.code or 0)
     except (InputError, OSError) as error:
+        defer_to_first_process()
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":  # what DuckDB makes of Ctrl-C
+            raise
+        return 128 + signal.SIGINT
     finally:
         log.removeHandler(handler)
         log.setLevel(level)

@@ -2,15 +2,22 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from data_pipeline.messages import InputError
 from data_pipeline.schema import DateOrder
 
+if TYPE_CHECKING:
+    from ackrec.tracing.tracer import Tracer
+
 DataFolder = Annotated[Path, typer.Argument(metavar="DATA", help="A folder of tables.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `ackrec train`.")]
+TracerOption = Annotated[
+    Path | None,
+    typer.Option("--tracer", metavar="TRACER", help="A file from `ackrec kt train`, for mastery."),
+]
 MODEL_HELP = "ackrec, ackrec-paper, or a baseline such as popularity, ease, markov or sasrec."
 Activity = Annotated[
     Literal["views", "clicks"] | None,
@@ -46,7 +53,7 @@ def given_settings(config: Path | None, overrides: list[str] | None) -> dict[str
     """The settings of `--config`, with those of `--set` over them."""
     from ackrec.settings import read_settings
 
-    settings = read_settings(config)
+    settings, given = read_settings(config), []
     for override in overrides or ():
         key, equals, text = override.partition("=")
         if not equals:
@@ -56,5 +63,25 @@ def given_settings(config: Path | None, overrides: list[str] | None) -> dict[str
         except tomllib.TOMLDecodeError:
             value = text.strip()
         model, _, key = key.strip().rpartition(".")
-        (settings.setdefault(model, {}) if model else settings)[key] = value
+        given.append((model, key, value))
+    # Those for every model go first, so that one for a single model is the last word.
+    for model, key, value in sorted(given, key=lambda one: bool(one[0])):
+        if not model:
+            for section in settings.values():
+                if isinstance(section, dict):
+                    section.pop(key, None)
+            settings[key] = value
+        elif isinstance(settings.setdefault(model, {}), dict):
+            settings[model][key] = value
+        else:
+            raise InputError(f"{model} is given both as a setting and as a model. Remove one.")
     return settings
+
+
+def given_tracer(path: Path | None, device: str = "auto") -> "Tracer | None":
+    """The tracer of `--tracer`. Without one, torch is not imported for it."""
+    if path is None:
+        return None
+    from ackrec.tracing.tracer import Tracer
+
+    return Tracer.load(path, device)

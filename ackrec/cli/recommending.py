@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ackrec.cli import options
-from ackrec.cli.display import deliver
+from ackrec.cli.display import check_out, deliver
 from data_pipeline.messages import counted, log
 
 app = typer.Typer()
@@ -70,11 +70,9 @@ def recommend(
     """
     from ackrec.recommending.ranking import check_top
     from ackrec.recommending.recommender import Recommender
-    from data_pipeline.writing import check_result_file
 
     check_top(top)
-    if out is not None:
-        check_result_file(out, [model])
+    check_out(out, model)
     lists = Recommender.load(model, device).recommend(
         users, history, top, courses, own_courses, exclude, activity, dates, shard
     )
@@ -90,4 +88,5 @@ def export(
     """Write what a model learned, by id."""
     from ackrec.recommending.recommender import Recommender
 
-    deliver(Recommender.load(model).export(what), out, [model])
+    check_out(out, model)
+    deliver(Recommender.load(model).export(what), out)

@@ -1,8 +1,6 @@
-"""`demo`, `evaluate`, `split`, `ablate` and `tune`."""
+"""`evaluate`, `split`, `ablate` and `tune`."""
 
-import shlex
 import shutil
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -30,31 +28,6 @@ TrustUndated = Annotated[
     bool, typer.Option("--trust-undated", help="Keep tables that have no time to cut at.")
 ]
 Seeds = Annotated[int, typer.Option(metavar="N", help="Train with N seeds, counting from --seed.")]
-
-
-@app.command()
-def demo(
-    out: options.OutFolder = Path("ackrec-demo"),
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-) -> None:
-    """Train, evaluate and recommend on a made-up platform."""
-    from ackrec.reports import demo as walkthrough
-    from ackrec.reports.comparison import summary
-
-    done = walkthrough.demo(out, seed, device)
-    print("\nHow well each model found what learners studied next (made-up data):\n")
-    show(summary(done.evaluation))
-    user = done.recommendations["user_id"][0]
-    print(f"\nWhat the learner {user} should study next:\n")
-    show(done.recommendations[["rank", "name", "reason"]])
-    # Under `make demo` the environment is not on PATH, so name the program as it was called.
-    is_on_path = shutil.which("ackrec") or Path(sys.argv[0]).stem != "ackrec"
-    program = "ackrec" if is_on_path else sys.argv[0]
-    model, tracer = (str(out / name) for name in (walkthrough.MODEL_FILE, walkthrough.TRACER_FILE))
-    print(f"\nThe report:      {out / 'report.html'}\nThe tables:      {out / 'data'}")
-    print(f"That list again: {shlex.join([program, 'recommend', model, '--user', user])}")
-    print(f"In a browser:    {shlex.join([program, 'serve', model, '--tracer', tracer])}")
 
 
 @app.command()
@@ -93,13 +66,23 @@ def evaluate(
     check_folder(out, "evaluate")
     files, settings = _score_files(scores or []), options.given_settings(config, overrides)
 
-    from ackrec.reports.comparison import summary
     from ackrec.reports.evaluation import write_evaluation
+    from ackrec.reports.findings import summary
     from ackrec.studies import evaluation
 
     study = evaluation.evaluate(
-        *(data, models or None, split, cutoff, trust_undated, settings, seed, device),
-        *(activity, dates, seeds, files),
+        data,
+        models or None,
+        split=split,
+        cutoff=cutoff,
+        trust_undated=trust_undated,
+        settings=settings,
+        seed=seed,
+        device=device,
+        activity=activity,
+        dates=dates,
+        seeds=seeds,
+        scores=files,
     )
     write_evaluation(study, out)
     show(summary(study))
@@ -165,12 +148,24 @@ def ablate(
     settings = options.given_settings(config, overrides)
 
     from ackrec.reports.ablation import finding, write_ablation
-    from ackrec.reports.comparison import summary
+    from ackrec.reports.findings import summary
     from ackrec.studies import ablation
 
     study = ablation.ablate(
-        *(data, over, model, split, cutoff, trust_undated, settings, seed, device),
-        *(activity, dates, seeds, values or None, out / _CHECKPOINTS),
+        data,
+        over,
+        model,
+        split=split,
+        cutoff=cutoff,
+        trust_undated=trust_undated,
+        settings=settings,
+        seed=seed,
+        device=device,
+        activity=activity,
+        dates=dates,
+        seeds=seeds,
+        values=values or None,
+        checkpoints=out / _CHECKPOINTS,
     )
     write_ablation(study, out)
     if any(status == "failed" for status, _ in study.problems.values()):

@@ -13,8 +13,8 @@ from data_pipeline import reading
 from data_pipeline.messages import InputError, counted, first_few
 from data_pipeline.reading.cells import Cells, header_key, is_text
 
-# How Moodle, R and numpy write an empty cell.
-_NO_VALUE = r"^([-–—]|NA|NaN|nan)$"
+# How Moodle, R, numpy, Excel and teachers write an empty cell.
+_NO_VALUE = r"(?i)^([-–—]|#?n/a|na|nan)$"
 _SUMMARY = r"(?i)^((class |overall |grand )?(totals?|average|mean|median)|合计|总计|平均分?):?$"
 _MAXIMA = r"(?i)^\s*(points possible|max(imum|\.)? (points|marks?|score)|out of|满分):?\s*$"
 _NAMES_AN_ID = re.compile(

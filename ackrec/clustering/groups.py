@@ -14,13 +14,11 @@ from ackrec.clustering.cmeans import Students, coincide
 from ackrec.clustering.describing import describe
 from ackrec.clustering.indicators import KnowsMastery, Source, read_indicators
 from ackrec.clustering.methods import DEFAULT_METHOD, METHODS
-from ackrec.clustering.placing import (
-    Group,
-    Groups,
+from ackrec.clustering.placing import Group, Groups, membership_table
+from ackrec.clustering.scaling import (
     Indicator,
     filling_notes,
     measure,
-    membership_table,
     rescaled,
     scaled,
     standings,
@@ -200,7 +198,11 @@ def _counts(points: np.ndarray, clusters: int | None, settings: GroupSettings) -
         )
     most = clusters or max(2, min(settings.max_clusters, distinct, len(points) // 3))
     job = f"Putting {counted(len(points), 'student')} in {most:,} clusters"
-    require_memory(32 * len(points) * (most + points.shape[1]), job, "Ask for fewer clusters.")
+    require_memory(
+        32 * len(points) * (most + points.shape[1]),
+        job,
+        "Lower --clusters." if clusters else "Lower the setting max_clusters.",
+    )
     return range(clusters or 2, most + 1)
 
 

@@ -1,7 +1,7 @@
 """Each student's indicators, from a gradebook or derived from a data folder."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -23,7 +23,7 @@ class KnowsMastery(Protocol):
 
     def cohort(self, *, history: Any = None) -> Any: ...
 
-    def mastery_blocks(self, cohort: Any) -> Iterator[Any]: ...
+    def practised(self, cohort: Any) -> Any: ...
 
 
 def read_indicators(
@@ -95,10 +95,7 @@ def _chosen(
 def _mean_mastery(tracer: KnowsMastery, ids: pd.Index, dataset: Dataset | None) -> pd.Series:
     """In percent, over the concepts on which each student has answered something."""
     cohort = tracer.cohort(history=dataset)
-    means = np.full(len(cohort.user_ids), np.nan)
-    for block in tracer.mastery_blocks(cohort):
-        practised = block.answers > 0  # (learners, concepts)
-        counts = practised.sum(axis=1)
-        total = (block.mastery * practised).sum(axis=1)
-        means[block.learners] = 100 * total / np.where(counts, counts, np.nan)
+    practised = tracer.practised(cohort)  # sparse, (learners, concepts)
+    counts = np.diff(practised.indptr)
+    means = 100 * practised.sum(axis=1) / np.where(counts, counts, np.nan)
     return pd.Series(means, cohort.user_ids).reindex(ids)

@@ -21,6 +21,7 @@ from ackrec.recommending.recommender import Recommender
 from ackrec.recommending.roster import Ids, Roster
 from data_pipeline.dataset import Data, Dataset, load
 from data_pipeline.histories import Histories
+from data_pipeline.memory import require_memory
 from data_pipeline.messages import counted, first_few, log
 from data_pipeline.network import Activity
 from data_pipeline.schema import DateOrder
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 STEPS = 10
 _LEARNERS_PER_BLOCK = 1_024
+_BYTES_A_STEP = 300
 _ACTIONS = pd.Index(["learn", "review"], dtype="str")
 
 
@@ -57,6 +59,12 @@ def plan(
     request = planner.request(goal, top, Levels(weak, mastered))
     given = None if history is None else load(history, dates)
     roster = recommender.roster(users, given, activity)
+    length = min(request.length, recommender.network.concepts)
+    require_memory(
+        _BYTES_A_STEP * length * len(roster.ids),
+        f"Planning {counted(length, 'step')} for {counted(len(roster.ids), 'learner')}",
+        "Lower --top, or name fewer learners with --user or --history.",
+    )
     for note in planner.notes:
         log.warning(note)
     if tracer is None and given is not None and given.has("answers"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ackrec.reports import comparison, figures
+from ackrec.reports import figures, findings, sections
 from ackrec.reports.page import Page
 from ackrec.studies.ablation import STUDIES, Ablation
 from data_pipeline.output import whole_folder
@@ -29,38 +29,37 @@ _VARIANTS = (
 def write_ablation(ablation: Ablation, folder: str | os.PathLike[str]) -> None:
     """Write what `ackrec ablate` writes: the report, its tables, the metrics and the ranks."""
     with whole_folder(Path(folder), "ablate") as draft:
-        comparison.write_files(ablation_page(ablation), ablation, draft)
+        sections.write_files(ablation_page(ablation), ablation, draft)
 
 
 def ablation_page(study: Ablation) -> Page:
     subject, order = _SUBJECTS[study.over][0], list(study.attempts)
-    page = Page(f"{study.model}: {subject}", finding(study), comparison.about(study.protocol))
-    comparison.leading_table(page, study, order)
+    page = Page(f"{study.model}: {subject}", finding(study), findings.about(study.protocol))
+    sections.leading_table(page, study, order)
     page.text(_VARIANTS if study.over == "variants" else "")
     if study.problems:
         rows = [(name, *problem) for name, problem in study.problems.items()]
         page.table(pd.DataFrame(rows, columns=["Setting", "Status", "Cause"]), "Without a result")
     _plots(page, study)
     _paths(page, study)
-    comparison.protocol_section(page, study, [study.base])
-    comparison.metrics_section(page, study, order)
-    comparison.tests_section(page, study)
-    comparison.costs_section(page, study, order)
-    options = ["--over", study.over, "--model", study.model]
-    options += [word for name in _chosen_values(study) for word in ("--value", name)]
-    comparison.reproduce_section(page, study, "ablate", options, {study.model: study.base})
+    sections.protocol_section(page, study, [study.base])
+    sections.metrics_section(page, study, order)
+    sections.tests_section(page, study)
+    sections.costs_section(page, study, order)
+    options = {"--over": study.over, "--model": study.model, "--value": _chosen_values(study)}
+    sections.reproduce_section(page, study, "ablate", options, {study.model: study.base})
     return page
 
 
 def finding(study: Ablation) -> str:
     """The result, in a sentence or two."""
-    found = comparison.verdict(study, _SUBJECTS[study.over][1].format)
+    found = findings.verdict(study, _SUBJECTS[study.over][1].format)
     found = f"The{found[3:]}" if found.startswith("the ") else found
     alone = study.paths.dropna(subset="alone")
     if len(alone) < 2:
         return found
     first, second = alone["metapath"][:2]
-    tests = comparison.rows_for(study.pairs, study.headline).set_index(["setting", "against"])
+    tests = findings.rows_for(study.pairs, study.headline).set_index(["setting", "against"])
     if tests.loc[(first, second), "different"]:
         return f"{found} Alone, {first} is significantly the strongest path."
     return f"{found} Alone, {first} scores highest, but not significantly above {second}."
@@ -87,9 +86,9 @@ def _plots(page: Page, study: Ablation) -> None:
     names = list(study.attempts)
     is_sweep, is_long = all(map(str.isdigit, names)), max(map(len, names)) > 20
     for measure in (("sampled", "HR@10"), study.headline):
-        shown = comparison.figures_of(study, measure).loc[names]
+        shown = findings.figures_of(study, measure).loc[names]
         value, low, high = shown[["value", "low", "high"]].to_numpy().T
-        label = comparison.measure_name(measure)
+        label = findings.measure_name(measure)
         height = 2.6 if is_sweep else 0.9 + 0.24 * len(names)
         with page.figure(label[0].upper() + label[1:], height, wide=is_long) as axes:
             if is_sweep:
@@ -113,7 +112,7 @@ def _paths(page: Page, study: Ablation) -> None:
         )
         page.table(
             study.paths.rename(columns=str.capitalize),
-            f"Metapaths, by {comparison.measure_name(study.headline)}",
+            f"Metapaths, by {findings.measure_name(study.headline)}",
             {"Added": "+.3f"},
             {"Alone": "max", "Added": "max"},
         )

@@ -7,15 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from ackrec.recommending.training import train
-from ackrec.reports.comparison import write_files
 from ackrec.reports.evaluation import evaluation_page
+from ackrec.reports.sections import write_files
 from ackrec.studies.attempts import example_queries
 from ackrec.studies.evaluation import Evaluation, evaluate
-from ackrec.studies.protocol import without_repeats
 from ackrec.tracing.tracer import train_tracer
 from data_pipeline import synthetic
 from data_pipeline.dataset import load
-from data_pipeline.messages import log
+from data_pipeline.messages import log, without_repeats
 from data_pipeline.output import whole_folder
 from data_pipeline.writing import write_result, write_tables
 

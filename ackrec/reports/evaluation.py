@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ackrec.metrics.ranks import CANDIDATES
-from ackrec.reports import comparison, figures
+from ackrec.reports import figures, findings, sections
 from ackrec.reports.page import Page
 from ackrec.studies.attempts import LIST_LENGTH, example_queries
 from ackrec.studies.evaluation import Evaluation
@@ -20,33 +20,32 @@ _MOST_LISTED = 10
 def write_evaluation(evaluation: Evaluation, folder: str | os.PathLike[str]) -> None:
     """Write what `ackrec evaluate` writes: the report, its tables, the metrics and the ranks."""
     with whole_folder(Path(folder), "evaluate") as draft:
-        comparison.write_files(evaluation_page(evaluation), evaluation, draft)
+        sections.write_files(evaluation_page(evaluation), evaluation, draft)
 
 
 def evaluation_page(study: Evaluation) -> Page:
-    finding = comparison.verdict(study)
-    page = Page("Recommender evaluation", finding, comparison.about(study.protocol))
-    comparison.leading_table(page, study, study.standings)
+    finding = findings.verdict(study)
+    page = Page("Recommender evaluation", finding, findings.about(study.protocol))
+    sections.leading_table(page, study, study.standings)
     for note in study.notes:
         page.note(note)
-    comparison.protocol_section(page, study, study.settings.values())
-    comparison.metrics_section(page, study, study.standings)
-    comparison.tests_section(page, study)
+    sections.protocol_section(page, study, study.settings.values())
+    sections.metrics_section(page, study, study.standings)
+    sections.tests_section(page, study)
     _hit_rates(page, study)
     _breakdowns(page, study)
     _coverage(page, study)
     _learning_curves(page, study)
     _attention(page, study)
-    comparison.costs_section(page, study, study.standings)
+    sections.costs_section(page, study, study.standings)
     _examples(page, study)
-    options = [word for name in study.settings for word in ("--model", name)]
-    for name, place in study.score_files.items():
-        options += ["--scores", f"{name}={place}"]
-    comparison.reproduce_section(page, study, "evaluate", options, study.settings)
+    scores = [f"{name}={place}" for name, place in study.score_files.items()]
+    options = {"--model": list(study.settings), "--scores": scores}
+    sections.reproduce_section(page, study, "evaluate", options, study.settings)
     if own := [
         name for name in study.attempts if name not in {*study.settings, *study.score_files}
     ]:
-        page.note(f"The command leaves out {comparison.listed(own)}, given from Python.")
+        page.note(f"The command leaves out {findings.listed(own)}, given from Python.")
     return page
 
 
@@ -61,7 +60,7 @@ def _hit_rates(page: Page, study: Evaluation) -> None:
 
 
 def _breakdowns(page: Page, study: Evaluation) -> None:
-    measure = comparison.measure_name(study.headline)
+    measure = findings.measure_name(study.headline)
     page.section(
         "History and popularity",
         "The same results, in bands that hold about equal numbers of positives.",
@@ -190,5 +189,5 @@ def _examples(page: Page, study: Evaluation) -> None:
             pd.DataFrame(table),
             f"Learner {protocol.ids['learner'][protocol.queries.learner[query]]} had met "
             f"{counted(protocol.history_lengths[query], 'concept')}, and went on to "
-            f"{comparison.listed(list(names[positives]))}",
+            f"{findings.listed(list(names[positives]))}",
         )

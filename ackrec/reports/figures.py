@@ -16,7 +16,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 from numpy.typing import ArrayLike
 
-from ackrec.reports.tables import cell_text
+from ackrec.reports.tables import shown_text
 
 # The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = (
@@ -53,7 +53,7 @@ _UNLABELLED = re.compile(r"|_(child|container)\d+|_nolegend_")
 
 def shorten(name: object, most: int = 28) -> str:
     """A name cut to fit beside an axis."""
-    text = cell_text(str(name))
+    text = shown_text(str(name))
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

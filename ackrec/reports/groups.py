@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
 
 from ackrec.clustering.groups import BETWEEN, Clustering
-from ackrec.clustering.placing import GROUPS_FILE, scaled, standings
+from ackrec.clustering.placing import GROUPS_FILE
+from ackrec.clustering.scaling import scaled, standings
 from ackrec.reports.figures import COLOURS, GREY, INK, shorten
 from ackrec.reports.page import Page
 from ackrec.reports.tables import Best
@@ -118,7 +119,7 @@ def _profiles(page: Page, result: Clustering) -> None:
 def _draw_map(
     axes: Axes, result: Clustering, points: np.ndarray, centres: np.ndarray, shown: np.ndarray
 ) -> None:
-    flat = PCA(min(2, points.shape[1]), svd_solver="covariance_eigh").fit(points)
+    flat = PCA(min(2, points.shape[1]), random_state=0).fit(points)
     dots, marks = flat.transform(points[shown]), flat.transform(centres)
     labels = result.memberships["cluster"].to_numpy()[shown]
     shares = flat.explained_variance_ratio_

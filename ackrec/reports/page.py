@@ -13,9 +13,7 @@ Blocks appear in the order of the calls; those before the first section stand wi
 Every string is plain text, and is escaped here.
 """
 
-import json
 import platform
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -27,7 +25,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ackrec.reports import figures
-from ackrec.reports.tables import Best, Table, cell_text
+from ackrec.reports.tables import Best, Table, shown_text
+from ackrec.settings import as_toml
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "torch", "torch-geometric", "gensim")
 _LATEX_HEADER = "% Needs \\usepackage{booktabs}; Chinese names need XeLaTeX and the ctex package.\n"
@@ -63,7 +62,7 @@ class Page:
 
     def facts(self, facts: Mapping[str, Any]) -> None:
         """Labelled values, such as {"Learners": 1355, "Split": "last"}."""
-        self._blocks.append(("facts", {name: cell_text(value) for name, value in facts.items()}))
+        self._blocks.append(("facts", {name: shown_text(value) for name, value in facts.items()}))
 
     def table(
         self,
@@ -100,7 +99,7 @@ class Page:
         fingerprint: str,
         libraries: Iterable[str] = _LIBRARIES,
     ) -> None:
-        """The closing section. Make `command` with `shlex.join`; `settings` may have sections."""
+        """The closing section. Make `command` with `command_line`; `settings` may have sections."""
         self.section("Reproduce this")
         self._blocks.append(("code", command))
         versions = [f"{name} {version(name)}" for name in ("ackrec", *libraries)]
@@ -112,7 +111,7 @@ class Page:
         )
         if settings:
             self.subsection("Settings")
-            self._blocks.append(("code", _as_toml(settings)))
+            self._blocks.append(("code", as_toml(settings)))
 
     def html(self) -> str:
         templates = jinja2.Environment(
@@ -133,21 +132,3 @@ class Page:
             "tables.tex": "\n".join([_LATEX_HEADER, *(table.latex() for table in tables)]),
         }.items():
             (folder / name).write_text(text, encoding="utf-8", errors="replace", newline="\n")
-
-
-def _as_toml(settings: Mapping[str, Any]) -> str:
-    """Settings as `--config` reads them. TOML has no null, so an unset one is left out."""
-    sections = {name: value for name, value in settings.items() if isinstance(value, Mapping)}
-    plain = "\n".join(
-        f"{_toml_key(key)} = {json.dumps(value, ensure_ascii=False, default=str)}"
-        for key, value in settings.items()
-        if key not in sections and value is not None
-    )
-    parts = [
-        f"[{_toml_key(name)}]\n{_as_toml(values)}" for name, values in sections.items() if values
-    ]
-    return "\n\n".join([plain, *parts]).strip()
-
-
-def _toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from data_pipeline.messages import printable
+
 Best = Mapping[str, Literal["max", "min"]]
 
 _MISSING = "–"
@@ -39,7 +41,7 @@ def interval(value: float, low: float, high: float, spec: str = ".3f") -> str:
     return _MISSING if pd.isna(value) else f"{value:{spec}}{bounds}"
 
 
-def cell_text(value: Any, spec: str | None = None) -> str:
+def shown_text(value: Any, spec: str | None = None) -> str:
     """A value on one line: counts with separators, other numbers to three places."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return _MISSING
@@ -47,7 +49,7 @@ def cell_text(value: Any, spec: str | None = None) -> str:
         return "yes" if value else "no"
     if isinstance(value, Real):
         return format(value, spec or ("," if isinstance(value, Integral) else ",.3f"))
-    return " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
+    return " ".join(printable(str(value)).split())
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Table:
     ) -> "Table":
         columns = []
         for name, values in frame.items():
-            cells = [cell_text(value, formats.get(name)) for value in values]
+            cells = [shown_text(value, formats.get(name)) for value in values]
             found = [_FIGURE.fullmatch(cell) for cell in cells]
             shown = pd.Series([m and float(m[1].replace(",", "")) for m in found], dtype=float)
             # Judged on the digits shown, so that cells which read the same are treated the same.
@@ -81,8 +83,8 @@ class Table:
             is_numeric = pd.api.types.is_any_real_numeric_dtype(values.infer_objects()) or any(
                 match and (match[2] or name in best) for match in found
             )
-            columns.append(Column(cell_text(name), cells, list(bold), is_numeric))
-        return cls(cell_text(caption), columns)
+            columns.append(Column(shown_text(name), cells, list(bold), is_numeric))
+        return cls(shown_text(caption), columns)
 
     def rows(self) -> list[list[tuple[str, bool]]]:
         """Each cell's text, and whether it is bold."""

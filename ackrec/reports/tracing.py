@@ -1,8 +1,6 @@
 """The report of `ackrec kt evaluate`."""
 
-import json
 import os
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +8,15 @@ import pandas as pd
 
 from ackrec.metrics.answers import METRICS, probability_bins
 from ackrec.reports import figures
+from ackrec.reports.commands import command_line, overrides
 from ackrec.reports.page import Page
-from ackrec.reports.tables import interval
+from ackrec.reports.tables import Best, interval
 from ackrec.studies.tracing import TracerEvaluation
 from data_pipeline.messages import counted
 from data_pipeline.output import whole_folder
 from data_pipeline.writing import write_result
 
-_BEST = {"AUC": "max", "RMSE": "min", "accuracy": "max", "log_loss": "min", "ECE": "min"}
+_BEST: Best = {"AUC": "max", "RMSE": "min", "accuracy": "max", "log_loss": "min", "ECE": "min"}
 _SUBSETS = {"all": "All test answers", "cold": "Answers to questions that training never saw"}
 _SPLITS = {
     "learners": "The learners are split into folds. Each fold is tested in turn, while the next "
@@ -66,7 +65,7 @@ def tracing_page(study: TracerEvaluation) -> Page:
         rows = study.metrics[study.metrics["subset"] == subset]
         cells = rows.assign(cell=list(map(interval, rows["value"], rows["low"], rows["high"])))
         table = cells.set_index(["model", "metric"])["cell"].unstack(sort=False).reset_index()
-        page.table(table, f"{_SUBSETS[subset]}, with 95% intervals", best=_BEST)  # type: ignore[arg-type]
+        page.table(table, f"{_SUBSETS[subset]}, with 95% intervals", best=_BEST)
     page.text(
         "AUC is the chance that a right answer was rated above a wrong one: 0.5 is guessing. ECE "
         "is the mean gap between the predicted and the real share of right answers, over ten bins "
@@ -84,7 +83,7 @@ def tracing_page(study: TracerEvaluation) -> Page:
     )
     columns = ["model", "fold", "subset", "answers", *METRICS, "epochs", "seconds"]
     page.table(study.folds[columns], "Each fold", formats={"seconds": ",.1f"})
-    settings = {name: chosen.model_dump() for name, chosen in study.settings.items()}
+    settings = {name: chosen.model_dump(mode="json") for name, chosen in study.settings.items()}
     page.reproduce(_command(study), settings, study.dataset.fingerprint())
     return page
 
@@ -162,14 +161,16 @@ def _mastery(page: Page, example: pd.DataFrame) -> None:
 
 
 def _command(study: TracerEvaluation) -> str:
-    files = study.dataset.files
-    words = ["ackrec", "kt", "evaluate", str(files[0].parent) if files else "DATA", "--out", "DIR"]
-    words += [word for name in study.settings for word in ("--model", name)]
-    words += [word for name in study.only_folds for word in ("--fold", name)]
-    words += ["--split", study.split, "--seed", str(study.seed)]
-    for name, chosen in study.settings.items():
-        for key, value in chosen.model_dump(exclude_unset=True).items():
-            words += ["--set", f"{name}.{key}={json.dumps(value, ensure_ascii=False)}"]
-    if study.concepts_from is not None:
-        words += ["--concepts-from", str(study.concepts_from)]
-    return shlex.join(words)
+    files, source = study.dataset.files, study.concepts_from
+    is_named = source is None or isinstance(source, str | os.PathLike)
+    options = {
+        "--out": "DIR",
+        "--model": list(study.settings),
+        "--fold": study.only_folds,
+        "--split": study.split,
+        "--seed": study.seed,
+        "--dates": study.dates,
+        "--set": overrides(study.settings),
+        "--concepts-from": source if is_named else "MODEL",
+    }
+    return command_line("kt evaluate", files[0].parent if files else "DATA", options)

@@ -13,7 +13,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 
 from ackrec.planning.levels import MASTERED, WEAK
-from ackrec.planning.planner import STEPS
 from ackrec.recommending.ranking import MAX_TOP
 from ackrec.server import bodies
 from ackrec.server.batching import Batcher
@@ -101,7 +100,7 @@ def _add_routes(app: FastAPI, models: Models) -> None:
 
     @app.get(f"{_LEARNER}/recommendations", response_model=bodies.ListReply)
     async def stored_recommendations(
-        user_id: LearnerId, top: Annotated[int, Query(ge=1, le=MAX_TOP)] = STEPS
+        user_id: LearnerId, top: Annotated[int, Query(ge=1, le=MAX_TOP)] = bodies.LIST_LENGTH
     ) -> Response:
         """The concepts to study next. An unknown learner gets the starter list."""
         return JSONResponse(await together(ListRequest(user_id=user_id, top=top)))

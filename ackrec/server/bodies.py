@@ -9,6 +9,7 @@ from ackrec.recommending.ranking import MAX_TOP
 from data_pipeline.reading.cells import cell_text
 from data_pipeline.schema import MAX_ID_CHARACTERS, DateOrder
 
+LIST_LENGTH = 10
 T = TypeVar("T")
 
 

@@ -42,11 +42,12 @@ def _mastery(service: Service, body: PlanRequest) -> list[Json] | None:
     posted = Posted.of(body)
     with noted([]):  # the plan's notes say the same
         cohort = tracer.cohort([posted.user_id], posted.answers())
-    [levels] = tracer.practised(cohort, body.mastered).toarray()
+    practised = tracer.practised(cohort, body.mastered)
+    levels = dict(zip(tracer.concept_ids[practised.indices], practised.data, strict=True))
+    states = {concept_id: _state(level, body) for concept_id, level in levels.items()}
     rows = [
-        row | {"state": _state(level, body) if level else None}
-        for row, level in zip(service.mastery(body)["items"], levels, strict=True)
-        if row["answers"]
+        row | {"state": states.get(row["concept_id"])}
+        for row in service.mastery(body, only_practised=True)["items"]
     ]
     return sorted(rows, key=lambda row: row["mastery"])
 

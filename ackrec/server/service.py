@@ -12,11 +12,11 @@ import pyarrow as pa
 from scipy import sparse
 
 from ackrec.planning.levels import Levels
-from ackrec.planning.planner import STEPS, Planner, Request
+from ackrec.planning.planner import Planner, Request
 from ackrec.recommending.filters import Filter
 from ackrec.recommending.recommender import Recommender
 from ackrec.recommending.roster import Roster
-from ackrec.server.bodies import Learner, ListRequest, PlanRequest, View
+from ackrec.server.bodies import LIST_LENGTH, Learner, ListRequest, PlanRequest, View
 from ackrec.server.logs import noted
 from ackrec.server.posted import Historian, Posted, joined
 from ackrec.server.search import Directory
@@ -102,7 +102,7 @@ class Service:
         return Query(posted.user_id, history, request, answer, mastery, notes, if_empty)
 
     def _listing(self, body: ListRequest) -> tuple[Hashable, Callable[..., pd.DataFrame]]:
-        top, only = body.top or STEPS, self._everything
+        top, only = body.top or LIST_LENGTH, self._everything
         if body.courses is not None or body.own_courses or body.exclude:
             try:
                 only = Filter.of(self.network, body.courses, body.own_courses, body.exclude)
@@ -140,7 +140,7 @@ class Service:
                 replies[place]["starter"] = model is scorer.starter
         return replies
 
-    def mastery(self, body: Learner) -> Json:
+    def mastery(self, body: Learner, only_practised: bool = False) -> Json:
         if self.tracer is None:
             raise NoTracer("This server has no tracer. Start it with --tracer for mastery.")
         notes: list[str] = []
@@ -149,7 +149,8 @@ class Service:
             if posted.tables and "answers" not in posted.tables:
                 log.warning("Only answers count for mastery, and none were posted.")
             frame = self.tracer.mastery([posted.user_id], posted.answers())
-        items = [row | {"user_id": posted.user_id or None} for row in _records(frame)]
+        rows = _records(frame[frame["answers"] > 0] if only_practised else frame)
+        items = [row | {"user_id": posted.user_id or None} for row in rows]
         return {"items": items, "starter": not np.any(frame["answers"]), "notes": notes}
 
 

@@ -17,11 +17,11 @@ from ackrec.settings import GivenSettings, checked_settings
 from ackrec.studies.attempts import Attempt, attempt_model, runs_of, seconds_of
 from ackrec.studies.checkpoints import Checkpoints
 from ackrec.studies.comparison import MEASURES, Comparison
-from ackrec.studies.protocol import Protocol, without_repeats
+from ackrec.studies.protocol import Protocol
 from ackrec.training.run import Run
 from data_pipeline import metapaths
 from data_pipeline.dataset import Data
-from data_pipeline.messages import InputError, log, unknown
+from data_pipeline.messages import InputError, log, unknown, without_repeats
 from data_pipeline.network import Activity, Network
 from data_pipeline.schema import DateOrder
 from data_pipeline.splits import Cutoff
@@ -109,17 +109,18 @@ def ablate(
     kind, base = model_class(model), model_settings([model], settings)[model]
     if not isinstance(base, GraphSettings):
         raise InputError(f"{model} has no metapaths or layers to vary. Use ackrec or ackrec-paper.")
-    asked, runs = _settings_of(over, base, values, model), runs_of(seed, seeds, device)
+    asked, first = _settings_of(over, base, values, model), Run(seed, device)
     attempts: dict[str, list[Attempt]] = {}
     problems: dict[str, tuple[str, str]] = {}
     with without_repeats():
         protocol = Protocol(data, split, cutoff, trust_undated, activity, dates)
+        runs = runs_of(protocol, len(asked), first, seeds)
         store = Checkpoints(None if checkpoints is None else Path(checkpoints), protocol, model)
         for number, (name, its) in enumerate(asked.items(), 1):
             reused = store.reused
             make = partial(attempt_model, protocol, kind, its, name)
             try:
-                _check_paths(kind, its, over, protocol.train, runs[0])
+                _check_paths(kind, its, over, protocol.train, first)
                 attempts[name] = [store.attempt(its, run, partial(make, run)) for run in runs]
             except Exception as error:
                 problems[name] = _problem(error)

@@ -21,10 +21,12 @@ from ackrec.settings import Settings
 from ackrec.studies.protocol import Protocol
 from ackrec.training.run import Curve, Run
 from data_pipeline.histories import Histories
-from data_pipeline.messages import InputError
+from data_pipeline.memory import require_memory
+from data_pipeline.messages import InputError, counted
 from data_pipeline.relations import row_of
 
 LIST_LENGTH = 10
+_BYTES_A_RANK = 400  # with its row of ranks.csv and its share of each metric
 _EXAMPLE_LENGTH = 5
 _SECONDS_BETWEEN_READINGS = 0.05
 
@@ -45,11 +47,17 @@ class Attempt:
     examples: list[dict] = field(default_factory=list)  # query, and the columns of a list
 
 
-def runs_of(seed: int, seeds: int, device: str) -> list[Run]:
-    """The runs that `--seed` and `--seeds` ask for."""
+def runs_of(protocol: Protocol, compared: int, first: Run, seeds: int) -> list[Run]:
+    """The runs that `--seeds` asks for, if the results of `compared` models or settings fit."""
     if seeds < 1:
         raise InputError(f"--seeds {seeds} is out of range. Give 1 or more.")
-    return [Run(seed + number, device) for number in range(seeds)]
+    positives = protocol.queries.positives.nnz
+    require_memory(
+        _BYTES_A_RANK * positives * compared * seeds,
+        f"Keeping {counted(compared * seeds, 'run')} on {counted(positives, 'positive')}",
+        "Lower --seeds, compare fewer at once, or give a later --cutoff.",
+    )
+    return [replace(first, seed=first.seed + number) for number in range(seeds)]
 
 
 def repeated(attempt: Callable[[Run], Attempt], runs: list[Run]) -> list[Attempt]:

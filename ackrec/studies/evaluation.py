@@ -9,10 +9,11 @@ from ackrec.settings import GivenSettings, Settings
 from ackrec.studies.attempts import attempt_model, repeated, runs_of, seconds_of
 from ackrec.studies.comparison import Comparison
 from ackrec.studies.own_models import OwnModel, attempt_own, check_own
-from ackrec.studies.protocol import Protocol, without_repeats
+from ackrec.studies.protocol import Protocol
 from ackrec.studies.score_files import ScoreFile, Scores
+from ackrec.training.run import Run
 from data_pipeline.dataset import Data
-from data_pipeline.messages import InputError, log
+from data_pipeline.messages import InputError, log, without_repeats
 from data_pipeline.network import Activity
 from data_pipeline.schema import DateOrder
 from data_pipeline.splits import Cutoff
@@ -52,12 +53,13 @@ def evaluate(
     baselines = QUICK_BASELINES if models is None else ()
     entrants = _by_name([DEFAULT_MODEL, *baselines] if models is None else models, scores or {})
     chosen = model_settings((e for e in entrants.values() if isinstance(e, str)), settings)
-    runs, notes = runs_of(seed, seeds, device), []
+    first, notes = Run(seed, device), []
     with without_repeats():
         protocol = Protocol(data, split, cutoff, trust_undated, activity, dates)
+        runs = runs_of(protocol, len(entrants), first, seeds)
         for name in list(chosen):
             try:
-                model_class(name)(chosen[name], protocol.train, runs[0]).check()
+                model_class(name)(chosen[name], protocol.train, first).check()
             except InputError as error:
                 if name not in baselines:
                     raise

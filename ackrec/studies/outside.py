@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ackrec.metrics.ranks import SAMPLED_NEGATIVES
 from ackrec.studies.protocol import Protocol
 from data_pipeline.dataset import Data, Dataset
+from data_pipeline.memory import require_memory
+from data_pipeline.messages import counted
 from data_pipeline.network import ACTIVITY_TABLES, Activity
 from data_pipeline.output import whole_folder
 from data_pipeline.relations import binary, row_of
 from data_pipeline.schema import TABLES, DateOrder
 from data_pipeline.splits import Cutoff
 from data_pipeline.writing import write_tables
+
+_INDEX_BYTES = 40  # for each negative, while its row is made
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +56,7 @@ def split(
 ) -> SplitTables:
     """The training tables, queries and negatives that `evaluate` uses with the same options."""
     protocol = Protocol(data, split, cutoff, trust_undated, activity, dates)
+    _require_room(protocol)
     queries, negatives = protocol.queries, protocol.exam.negatives
     asked = pd.DataFrame(
         {"query_id": protocol.query_ids, "user_id": protocol.ids["learner"][queries.learner]}
@@ -70,6 +76,18 @@ def split(
         protocol.named(query[positive], negatives[positive, draw]).assign(
             positive_id=protocol.ids["concept"].array.take(concept[positive])
         ),
+    )
+
+
+def _require_room(protocol: Protocol) -> None:
+    """Each negative is a row of ids in two tables."""
+    named = protocol.query_ids, protocol.ids["learner"], protocol.ids["concept"]
+    query, learner, concept = (ids.nbytes / len(ids) for ids in named)
+    rows = protocol.queries.positives.nnz * min(SAMPLED_NEGATIVES, protocol.train.concepts)
+    require_memory(
+        rows * (2 * query + 2 * learner + 3 * concept + _INDEX_BYTES),
+        f"Listing {counted(rows, 'negative')}",
+        "Hold out less, with --split last or a later --cutoff.",
     )
 
 

@@ -1,10 +1,7 @@
 """One split of one platform's data, shared by everything that a study compares."""
 
 import hashlib
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -44,10 +41,13 @@ class Protocol:
         self.task = Task(self.train, split, trust_undated)
         self.folder = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
         # The command-line options that make this split again.
-        self.options = ["--split", split, *(["--trust-undated"] if trust_undated else [])]
-        at = None if self.split.cutoff is None else self.split.cutoff.isoformat()
-        for option, value in (("--cutoff", at), ("--activity", activity), ("--dates", dates)):
-            self.options += [option, value] if value else []
+        self.options = {
+            "--split": split,
+            "--trust-undated": trust_undated,
+            "--cutoff": None if self.split.cutoff is None else self.split.cutoff.isoformat(),
+            "--activity": activity,
+            "--dates": dates,
+        }
         for table in self.split.left_out:
             log.warning(
                 f"Leaving out {table}, which has no time to cut at. --trust-undated keeps it."
@@ -98,21 +98,3 @@ def negatives_shortfall(exam: Exam) -> str:
         f"Fewer than {SAMPLED_NEGATIVES} negatives exist for {counted(short, 'positive')} "
         f"(as few as {counts.min()}), so all that exist are used."
     )
-
-
-@contextmanager
-def without_repeats() -> Iterator[None]:
-    """Say each message once, though every model of a study may have it to say."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        message = record.getMessage()
-        is_first = message not in said
-        said.add(message)
-        return is_first
-
-    log.addFilter(is_new)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_new)

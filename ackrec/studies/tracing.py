@@ -34,6 +34,7 @@ class TracerEvaluation:
     settings: dict[str, TracerSettings]
     only_folds: tuple[str, ...]
     concepts_from: ConceptSource | None
+    dates: DateOrder | None
 
 
 def evaluate_tracers(
@@ -91,6 +92,7 @@ def evaluate_tracers(
         chosen,
         tuple(map(str, folds or ())),
         concepts_from,
+        dates,
     )
 
 

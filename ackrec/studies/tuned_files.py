@@ -1,11 +1,11 @@
 """The settings file that `ackrec tune` writes, with a section per model tuned."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ackrec.settings import as_toml
 from data_pipeline.messages import InputError
 from data_pipeline.output import check_file, whole_file
 
@@ -26,10 +26,8 @@ def earlier_sections(path: Path) -> list[str]:
 
 
 def write_section(path: Path, model: str, settings: Mapping[str, Any], comment: str) -> None:
-    # TOML has no null, and JSON's other values are TOML's too.
-    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items() if value is not None]
     others = [text for text in earlier_sections(path) if not text.startswith(f"[{model}]")]
-    body = "\n\n".join([*others, "\n".join([f"[{model}]", f"# {comment}", *lines])]) + "\n"
+    body = "\n\n".join([*others, f"[{model}]\n# {comment}\n{as_toml(settings)}"]) + "\n"
     with whole_file(path) as draft:
         draft.write_text(f"{_header(body)}\n\n{body}", encoding="utf-8")
 

@@ -15,11 +15,11 @@ import pandas as pd
 from ackrec.recommending.fitting import fit_trial, validation_score
 from ackrec.recommending.models import DEFAULT_MODEL, model_class, model_settings
 from ackrec.settings import GivenSettings, checked_settings
-from ackrec.studies.protocol import Protocol, without_repeats
+from ackrec.studies.protocol import Protocol
 from ackrec.studies.tuned_files import write_section
 from ackrec.training.run import Run
 from data_pipeline.dataset import Data
-from data_pipeline.messages import InputError, counted, log
+from data_pipeline.messages import InputError, counted, log, without_repeats
 from data_pipeline.network import Activity
 from data_pipeline.schema import DateOrder
 from data_pipeline.splits import Cutoff

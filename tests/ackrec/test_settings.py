@@ -16,6 +16,18 @@ def test_set_goes_over_config_and_a_plain_key_reaches_each_model_that_has_it(tmp
     assert paper.user_paths == ("U-K-U", "U-C-U")
 
 
+def test_a_setting_for_one_model_goes_over_one_for_all(tmp_path):
+    config = tmp_path / "settings.toml"
+    config.write_text("epochs = 7\n")
+    given = given_settings(config, ["bpr.epochs=3", "lightgcn.dim=4", "dim=8"])
+
+    bpr, lightgcn = model_settings(["bpr", "lightgcn"], given).values()
+
+    assert (bpr.epochs, bpr.dim, lightgcn.epochs, lightgcn.dim) == (3, 8, 7, 4)
+    with pytest.raises(InputError, match="both as a setting and as a model"):
+        given_settings(None, ["bpr=1", "bpr.dim=4"])
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

@@ -9,7 +9,7 @@ from ackrec.clustering.indicators import read_indicators
 GRADEBOOK = """\
 Student,Name,SIS ID,Exam,Homework,Unused
 007,a,9001,90,9,
-7,b,9002,,8,
+7,b,9002,N/A,8,
 NA,c,9003,30,-,
 8,d,9004,20,1,
 9,e,9005,,,
@@ -86,11 +86,12 @@ def test_a_data_folder_gives_activity_and_quiz_indicators():
     np.testing.assert_allclose(table, [[2, 2, 3, 100 / 3], [1, 1, 0, np.nan], [0, 0, 0, np.nan]])
 
 
-def test_a_tracer_adds_mean_mastery_of_the_practised_concepts(cli, tmp_path):
+def test_a_tracer_adds_mean_mastery_of_the_practised_concepts(cli, tmp_path, monkeypatch):
     cli("sample", tmp_path / "data", "--learners", 30, "--concepts", 12)
     tracer = ackrec.train_tracer(tmp_path / "data", "bkt")
     tracer.save(tmp_path / "tracer")
     expected = 100 * tracer.mastery().query("answers > 0").groupby("user_id").mastery.mean()
+    monkeypatch.delattr(ackrec.Tracer, "mastery_blocks")  # which takes learners × concepts
     table = read_indicators(tmp_path / "data", [], tracer)
     np.testing.assert_allclose(table.mastery, expected, rtol=1e-5)
 

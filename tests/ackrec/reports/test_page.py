@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from ackrec.reports.figures import bars
 from ackrec.reports.page import Page
-from ackrec.reports.tables import Table, cell_text, interval
+from ackrec.reports.tables import Table, interval, shown_text
 
 NAMES = ["<script>alert(1)</script>", "$5 and $x^2$", "_private", "二叉搜索树", "a|b & 50%"]
 
@@ -76,7 +76,7 @@ def test_markdown_renders_any_name_as_itself(name):
     table = Table.from_frame(pd.DataFrame({"name": [name], "n": [1]}), "Names", {}, {})
     rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(table.markdown())
     first, second = re.findall(r"<td[^>]*>(.*?)</td>", rendered)
-    assert "<" not in first and (html.unescape(first), second) == (cell_text(name), "1")
+    assert "<" not in first and (html.unescape(first), second) == (shown_text(name), "1")
 
 
 def test_latex_escapes_names(report):

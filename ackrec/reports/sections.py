@@ -1,8 +1,6 @@
-"""The parts that the reports on models and on settings have in common."""
+"""The sections that the reports on models and on settings have in common."""
 
-import json
-import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +8,26 @@ import pandas as pd
 
 from ackrec.metrics.ranks import CANDIDATES, SAMPLED_NEGATIVES
 from ackrec.recommending.models.graph_settings import GraphSettings
+from ackrec.reports.commands import command_line, overrides
+from ackrec.reports.findings import (
+    LEADING,
+    against_best,
+    figures_of,
+    headline_tests,
+    listed,
+    measure_name,
+    rows_for,
+)
 from ackrec.reports.page import Page
 from ackrec.reports.tables import interval
 from ackrec.settings import Settings
 from ackrec.studies.comparison import Comparison, Measure
-from ackrec.studies.protocol import Protocol, negatives_shortfall
+from ackrec.studies.protocol import negatives_shortfall
 from data_pipeline import metapaths
 from data_pipeline.messages import counted
 from data_pipeline.schema import TABLES
 from data_pipeline.writing import write_result
 
-LEADING: tuple[Measure, ...] = (
-    ("sampled", "HR@10"),
-    ("sampled", "NDCG@10"),
-    ("full", "HR@10"),
-    ("full", "NDCG@10"),
-)
 _SPLITS = {
     "last": "Each learner's last step is held out, and the models train on the rows before it.",
     "period": "The models train on the rows before the cutoff. Every concept that a learner first "
@@ -40,68 +42,11 @@ _METRIC_GROUPS = {
 }
 
 
-def measure_name(measure: Measure) -> str:
-    return " ".join(measure)
-
-
-def rows_for(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
-    return frame[(frame["candidates"] == measure[0]) & (frame["metric"] == measure[1])]
-
-
-def figures_of(study: Comparison, measure: Measure) -> pd.DataFrame:
-    """value, low and high, indexed by name."""
-    return rows_for(study.metrics, measure).set_index(study.label)
-
-
-def headline_tests(study: Comparison) -> pd.DataFrame:
-    """The others against the best, indexed by name, best first."""
-    tests = rows_for(study.pairs[study.pairs["against"] == study.standings[0]], study.headline)
-    return tests.set_index(study.label).loc[study.standings[1:]]
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """`a, b and c`, or `a, b and 4 others`."""
-    shown = (
-        list(names)
-        if len(names) <= most
-        else [*names[: most - 1], f"{len(names) - most + 1} others"]
-    )
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
-
-
-def verdict(study: Comparison, called: Callable[[str], str] = str) -> str:
-    """What leads, and whether the lead is more than chance."""
-    values, (first, *others) = study.headline_values, study.standings
-    best, figure = called(first), f"{measure_name(study.headline)} ({values[first]:.3f})"
-    if not others:
-        return f"{best} has a {measure_name(study.headline)} of {values[first]:.3f}."
-    tests = headline_tests(study)
-    if close := [called(name) for name in tests.index[~tests["different"]]]:
-        rivals = listed(close) if len(close) < 3 else f"{len(close)} other {study.label}s"
-        return f"{best} has the highest {figure}, but the data cannot tell it from {rivals}."
-    second = f"{called(others[0])} ({values[others[0]]:.3f})"
-    return f"{best} has the highest {figure}, significantly ahead of {second}."
-
-
-def about(protocol: Protocol) -> str:
-    queries = protocol.queries
-    learners = counted(len(pd.unique(queries.learner)), "learner")
-    positives = counted(queries.positives.nnz, "held-out concept")
-    return f"{positives} of {learners}, split {protocol.split.kind}"
-
-
-def summary(study: Comparison) -> pd.DataFrame:
-    """The leading figures, best first, for a terminal."""
-    table = pd.DataFrame({measure_name(m): figures_of(study, m)["value"] for m in LEADING})
-    table = table.loc[study.standings].assign(**{"against the best": _against_best(study)})
-    return table.reset_index()
-
-
 def leading_table(page: Page, study: Comparison, order: Sequence[str]) -> None:
     columns = {f"{among.capitalize()} {metric}": (among, metric) for among, metric in LEADING}
     table = _with_intervals(study, columns, order)
     if len(order) > 1:
-        table["Against the best"] = _against_best(study)[list(order)].to_numpy()
+        table["Against the best"] = against_best(study)[list(order)].to_numpy()
     page.table(
         table,
         "Accuracy on held-out concepts, with 95% intervals",
@@ -231,19 +176,22 @@ def reproduce_section(
     page: Page,
     study: Comparison,
     command: str,
-    options: list[str],
+    options: Mapping[str, object],
     settings: Mapping[str, Settings],
 ) -> None:
-    """A command that needs no settings file: what differs from the defaults is spelt out."""
-    words = ["ackrec", command, study.protocol.folder, "--out", "DIR", *options]
-    words += [*study.protocol.options, "--seed", str(study.runs[0].seed)]
-    words += ["--seeds", str(len(study.runs))] if len(study.runs) > 1 else []
-    words += ["--device", study.runs[0].device] if study.runs[0].device != "auto" else []
-    for model, its in settings.items():
-        for key, value in its.model_dump(mode="json", exclude_defaults=True).items():
-            words += ["--set", f"{model}.{key}={json.dumps(value)}"]
+    """`options` are those of `command` alone."""
+    first, seeds = study.runs[0], len(study.runs)
+    shared = {
+        "--seed": first.seed,
+        "--seeds": seeds > 1 and seeds,
+        "--device": first.device != "auto" and first.device,
+        "--set": overrides(settings),
+    }
+    given = {"--out": "DIR", **options, **study.protocol.options, **shared}
     values = {model: its.model_dump(mode="json") for model, its in settings.items()}
-    page.reproduce(shlex.join(words), values, study.protocol.fingerprint)
+    page.reproduce(
+        command_line(command, study.protocol.folder, given), values, study.protocol.fingerprint
+    )
 
 
 def write_files(page: Page, study: Comparison, draft: Path) -> None:
@@ -261,11 +209,6 @@ def _with_intervals(
         figures = figures_of(study, measure).loc[list(order), ["value", "low", "high"]]
         table[header] = [interval(*row) for row in figures.itertuples(index=False)]
     return pd.DataFrame(table)
-
-
-def _against_best(study: Comparison) -> pd.Series:
-    words = headline_tests(study)["different"].map({True: "worse", False: "not told apart"})
-    return words.reindex(study.standings).astype("str").fillna("best")
 
 
 def _p_text(p: float) -> str:

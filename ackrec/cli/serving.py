@@ -1,0 +1,41 @@
+"""`ackrec serve`."""
+
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from ackrec.cli import options
+from data_pipeline.messages import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    model: options.ModelFile,
+    tracer: options.TracerOption = None,
+    host: Annotated[
+        str, typer.Option(metavar="H", help="Any but loopback needs a token in ACKREC_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="P", min=0, max=65_535, help="0 picks a free one.")
+    ] = 8000,
+    allowed_hosts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--allow-host",
+            metavar="NAME",
+            help="A name that callers use, as through a proxy; may be repeated. Needs a token.",
+        ),
+    ] = None,
+) -> None:
+    """Serve lists, mastery and plans over HTTP, with a page to explore them.
+
+    A retrained MODEL or TRACER is picked up without a restart.
+    """
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError('Serving needs FastAPI and uvicorn. Run: pip install "ackrec[serve]"')
+    from ackrec.server import running
+
+    running.serve(model, tracer, host, port, allowed_hosts or ())

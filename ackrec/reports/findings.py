@@ -1,0 +1,78 @@
+"""What a comparison of models or settings found, in figures and in words."""
+
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from ackrec.studies.comparison import Comparison, Measure
+from ackrec.studies.protocol import Protocol
+from data_pipeline.messages import counted
+
+LEADING: tuple[Measure, ...] = (
+    ("sampled", "HR@10"),
+    ("sampled", "NDCG@10"),
+    ("full", "HR@10"),
+    ("full", "NDCG@10"),
+)
+
+
+def measure_name(measure: Measure) -> str:
+    return " ".join(measure)
+
+
+def rows_for(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
+    return frame[(frame["candidates"] == measure[0]) & (frame["metric"] == measure[1])]
+
+
+def figures_of(study: Comparison, measure: Measure) -> pd.DataFrame:
+    """value, low and high, indexed by name."""
+    return rows_for(study.metrics, measure).set_index(study.label)
+
+
+def headline_tests(study: Comparison) -> pd.DataFrame:
+    """The others against the best, indexed by name, best first."""
+    tests = rows_for(study.pairs[study.pairs["against"] == study.standings[0]], study.headline)
+    return tests.set_index(study.label).loc[study.standings[1:]]
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """`a, b and c`, or `a, b and 4 others`."""
+    shown = (
+        list(names)
+        if len(names) <= most
+        else [*names[: most - 1], f"{len(names) - most + 1} others"]
+    )
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def verdict(study: Comparison, called: Callable[[str], str] = str) -> str:
+    """What leads, and whether the lead is more than chance."""
+    values, (first, *others) = study.headline_values, study.standings
+    best, figure = called(first), f"{measure_name(study.headline)} ({values[first]:.3f})"
+    if not others:
+        return f"{best} has a {measure_name(study.headline)} of {values[first]:.3f}."
+    tests = headline_tests(study)
+    if close := [called(name) for name in tests.index[~tests["different"]]]:
+        rivals = listed(close) if len(close) < 3 else f"{len(close)} other {study.label}s"
+        return f"{best} has the highest {figure}, but the data cannot tell it from {rivals}."
+    second = f"{called(others[0])} ({values[others[0]]:.3f})"
+    return f"{best} has the highest {figure}, significantly ahead of {second}."
+
+
+def about(protocol: Protocol) -> str:
+    queries = protocol.queries
+    learners = counted(len(pd.unique(queries.learner)), "learner")
+    positives = counted(queries.positives.nnz, "held-out concept")
+    return f"{positives} of {learners}, split {protocol.split.kind}"
+
+
+def summary(study: Comparison) -> pd.DataFrame:
+    """The leading figures, best first, for a terminal."""
+    table = pd.DataFrame({measure_name(m): figures_of(study, m)["value"] for m in LEADING})
+    table = table.loc[study.standings].assign(**{"against the best": against_best(study)})
+    return table.reset_index()
+
+
+def against_best(study: Comparison) -> pd.Series:
+    words = headline_tests(study)["different"].map({True: "worse", False: "not told apart"})
+    return words.reindex(study.standings).astype("str").fillna("best")
