@@ -145,11 +145,16 @@ def fit_bank(
     training: Histories,
     fold: np.ndarray,
     embedding: str,
+    with_evidence: bool,
     seed: int,
 ) -> tuple[Bank, list[Questions]]:
-    """The bank, and its stored questions as they are without each fold of learners, then as new."""
-    count = described.concepts.shape[0]
-    attempts = Attempts.first(training, count)
+    """The bank, and its stored questions as they are without each fold of learners, then as new.
+
+    Partners are sought only `with_evidence`, and difficulty only for that or for a vector.
+    """
+    count, none = described.concepts.shape[0], np.zeros(0, int)
+    is_rated = with_evidence or embedding != "id"
+    attempts = Attempts.first(training if is_rated else training.of(none), count)
     rasch = fit_rasch(attempts, len(training.lengths), described.traits, seed)
     answers = np.bincount(training.question, minlength=count)
     answered = answers > 0
@@ -166,7 +171,7 @@ def fit_bank(
             described.concepts[answered], rasch.difficulty[answered], attributes[answered], seed
         )
         vectors[~answered] = described.concepts[~answered] @ (examples @ vectors)
-    partners = Partners(attempts, rasch, fold)
+    partners = Partners(attempts if with_evidence else attempts.take(none), rasch, fold)
     own = shares(sparse.csr_array(sparse.diags_array(answered.astype(float))))
     own.eliminate_zeros()
     real = Questions(

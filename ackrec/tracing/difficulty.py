@@ -67,6 +67,9 @@ def expected_difficulty(traits: sparse.csr_array, weights: np.ndarray) -> np.nda
 
 def fit_rasch(attempts: Attempts, learners: int, traits: sparse.csr_array, seed: int) -> Rasch:
     """Empirical Bayes. `traits` is (questions, traits), scaled so that weights are about 1."""
+    if not len(attempts.learner):
+        zeros = np.zeros(traits.shape[0])
+        return Rasch(np.zeros(0), zeros, zeros + 1, zeros, 1.0, np.zeros(traits.shape[1] + 1))
     owner = attempts.learner[opens_run(attempts.spell)]
     lasting, ability, difficulty = (
         np.zeros(learners),

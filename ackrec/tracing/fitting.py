@@ -68,7 +68,7 @@ def fit_model(
     def train(
         histories: Histories, check: Histories | None, epochs: int | None
     ) -> tuple[Fitted, Curve]:
-        course = _Course(*catalogue, histories, embedding, settings.epoch_answers, run.seed)
+        course = _Course(kind, *catalogue, histories, embedding, settings.epoch_answers, run.seed)
         fitted = Fitted(kind.made(settings, course.bank.catalogue, run.seed), course.bank)
 
         def validate() -> float:
@@ -119,6 +119,7 @@ class _Course:
 
     def __init__(
         self,
+        kind: type[TracingModel],
         wording: Wording,
         described: Described,
         histories: Histories,
@@ -129,7 +130,9 @@ class _Course:
         self.histories, self.settings, self.most_answers = histories, settings, most_answers
         rng = np.random.default_rng(seed)
         self.fold = rng.permutation(len(histories.lengths)) % FOLDS
-        bank, views = fit_bank(wording, described, histories, self.fold, settings.embedding, seed)
+        bank, views = fit_bank(
+            wording, described, histories, self.fold, settings.embedding, kind.reads_evidence, seed
+        )
         self.count = len(bank.answers)
         if settings.shuffle_embeddings:
             other = rng.permutation(self.count)

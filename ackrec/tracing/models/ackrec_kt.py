@@ -30,6 +30,7 @@ class AckrecKTSettings(NeuralSettings):
 
 class AckrecKT(NeuralTracer):
     Settings = AckrecKTSettings
+    reads_evidence = True
     bytes_an_answer = NeuralTracer.bytes_an_answer + 4 * FEATURES
 
     def __init__(self, settings: AckrecKTSettings, catalogue: Catalogue) -> None:

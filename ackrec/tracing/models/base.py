@@ -53,6 +53,7 @@ class TracingModel(ABC):
     """Turns index arrays into logits."""
 
     Settings: ClassVar[type[TracerSettings]]
+    reads_evidence: ClassVar[bool] = False  # the questions' difficulty and partners
 
     @abstractmethod
     def __init__(self, settings: Any, catalogue: Catalogue) -> None: ...
