@@ -5,6 +5,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,10 +51,15 @@ def check_model_file(path: Path, kind: str, inputs: Iterable[Path] = ()) -> None
 
 def save(path: str | os.PathLike[str], kind: str, stored: Stored) -> None:
     """Write a model of a `kind` such as "recommender", replacing the old one atomically."""
+    check_model_file(Path(path), kind, stored.dataset.files)
+    if is_first_process():
+        # On a thread, which gets no signals: a ZipFile that one interrupts cannot be closed.
+        with whole_file(Path(path)) as draft, ThreadPoolExecutor(1) as writer:
+            writer.submit(_write, draft, kind, stored).result()
+
+
+def _write(draft: Path, kind: str, stored: Stored) -> None:
     dataset = stored.dataset
-    check_model_file(Path(path), kind, dataset.files)
-    if not is_first_process():
-        return
     frames = {f"ids/{name}": pd.DataFrame({"id": ids}) for name, ids in dataset.ids.items()}
     for name, frame in dataset.tables.items():
         indices = {column: dataset.indices(name, column) for column in TABLES[name].ids}
@@ -65,7 +71,7 @@ def save(path: str | os.PathLike[str], kind: str, stored: Stored) -> None:
         "details": stored.details,
     }
     arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
-    with whole_file(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with zipfile.ZipFile(draft, "w") as archive:
         # A bare ZipInfo has a fixed date, so that one seed gives one file.
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
         archive.writestr(zipfile.ZipInfo(_ARRAYS), safetensors.numpy.save(arrays))
