@@ -81,6 +81,14 @@ def test_one_process_does_not_resume_what_two_began(cli, trained):
     assert outcome.status == 2 and "differs in its number of processes." in outcome.err
 
 
+def test_other_commands_are_refused_under_torchrun(cli, monkeypatch):
+    for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+
+    assert "--shard" in cli("recommend", "model").err
+    assert "by itself" in cli("kt", "mastery", "tracer").err
+
+
 @pytest.mark.parametrize("batches", [0, 1, 5, 6])
 def test_shares_are_equally_long_and_cover_the_epoch(monkeypatch, batches):
     shares = []

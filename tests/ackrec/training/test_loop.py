@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
 
-from ackrec import InputError
+from ackrec import InputError, Recommender, train
 from ackrec.training.checkpoint import Checkpoint, checkpoint_beside
 from ackrec.training.descent import Group
 from ackrec.training.loop import fit, seeded
@@ -130,3 +131,22 @@ def test_a_checkpoint_from_other_data_is_refused_and_kept(tmp_path):
     (tmp_path / "model.checkpoint").write_bytes((tmp_path / "model.checkpoint").read_bytes()[:50])
     with pytest.raises(InputError, match="damaged"):
         attempt("a", resume=True)
+
+
+@pytest.mark.parametrize("other", [{"activity": "clicks"}, {"dates": "month-first"}])
+def test_options_that_change_the_data_change_the_checkpoint(tmp_path, monkeypatch, other):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    rows = {"user_id": list("uuvv"), "timestamp": ["01/02/2024", "02/01/2024"] * 2}
+    tables = {
+        "views": pd.DataFrame(rows | {"video_id": list("abbc")}),
+        "clicks": pd.DataFrame(rows | {"concept_id": list("abbc")}),
+    }
+    options = {"out": tmp_path / "model", "settings": {"epochs": 1}, "dates": "day-first"}
+    monkeypatch.setattr(Recommender, "save", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(tables, "bpr", **options)
+
+    with pytest.raises(InputError, match=r"differs in its data\."):
+        train(tables, "bpr", resume=True, **options | other)
