@@ -13,7 +13,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 from numpy.typing import ArrayLike
 
 from ackrec.reports.tables import shown_text
@@ -89,12 +88,6 @@ def svg(axes: Axes) -> str:
     assert figure is not None
     if axes.get_legend() is None and not figure.legends:
         _add_legend(figure)
-    for axis in (axis for each in figure.axes for axis in (each.xaxis, each.yaxis)):
-        # With math off, a log axis would show the source of its powers of ten.
-        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
-            axis.set_major_formatter("{x:,.12g}")
-        if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
-            axis.set_minor_formatter(LogFormatter())
     buffer = io.StringIO()
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(buffer, format="svg", dpi=200, metadata=unsigned)

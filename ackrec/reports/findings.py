@@ -35,13 +35,9 @@ def headline_tests(study: Comparison) -> pd.DataFrame:
     return tests.set_index(study.label).loc[study.standings[1:]]
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
+def listed(names: Sequence[str]) -> str:
     """`a, b and c`, or `a, b and 4 others`."""
-    shown = (
-        list(names)
-        if len(names) <= most
-        else [*names[: most - 1], f"{len(names) - most + 1} others"]
-    )
+    shown = list(names) if len(names) <= 3 else [*names[:2], f"{len(names) - 2} others"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 

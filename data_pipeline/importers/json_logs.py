@@ -145,7 +145,7 @@ def _with_times(intake: Intake, path: Path, rows: pa.Table) -> pa.Table:
 def _blocks(path: Path) -> Iterator[pa.Array]:
     with opened(path) as file:
         head = file.read(1_000)
-    if _DOCUMENT.match(head.decode("ascii", errors="ignore").replace("\0", "")):
+    if _DOCUMENT.match(head.decode(json.detect_encoding(head), errors="ignore")):
         return _document_blocks(path)
     return line_blocks(path)
 

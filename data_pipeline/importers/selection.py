@@ -111,7 +111,7 @@ def _listed_in(path: Path) -> list[str]:
     if path.suffix.lower() in (".xlsx", ".parquet", ".jsonl"):
         cells = reading.read_cells(path, ["user_id"])
         if len(cells.columns) == 1 and not cells.find("user_id"):
-            return [*cells.header, *cells.frame.iloc[:, 0]]
+            return [*cells.header, *cells.text(*cells.columns).to_pylist()]
         return _user_ids(cells)
     lines = [line for line in "".join(text_blocks(path)).split("\n") if not line.startswith("#")]
     cells_of_lines = [re.split("[,;\t]", line) for line in lines]

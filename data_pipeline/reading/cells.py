@@ -74,11 +74,6 @@ class Cells:
         """Each row's line in its file, from 1. Worked out only when a message needs it."""
         return self.find_lines()
 
-    @cached_property
-    def frame(self) -> pd.DataFrame:
-        """Every column as text; "" where a cell is empty."""
-        return pd.DataFrame({name: pd.array(self.text(name), "str") for name in self.columns})
-
     def keep(self, rows: Any) -> "Cells":
         """Only the marked rows."""
         rows = np.asarray(rows, bool)

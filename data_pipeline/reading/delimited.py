@@ -3,7 +3,7 @@
 import io
 import re
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
@@ -39,13 +39,10 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
     header = layout.header + [""] * (2 - len(layout.header))
     starts = cache(lambda: np.array([line for line, _ in _body(path, layout)], int))
     with tempfile.TemporaryDirectory() as scratch, database() as connection:
-        copy, quoted = Path(scratch) / "rows.csv", False
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            for block in chain(head.split("\n", layout.lines)[layout.lines :], blocks):
-                quoted = quoted or '"' in block
-                file.write(block)
-            # DuckDB drops, without a word, whatever follows a quote that is never closed.
-            file.write(f"\n{_LAST_ROW}\n")
+        copy = Path(scratch) / "rows.csv"
+        quoted = _copy_body(
+            path, chain(head.split("\n", layout.lines)[layout.lines :], blocks), copy
+        )
         try:
             rows = connection.read_csv(
                 str(copy),
@@ -77,6 +74,24 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
             if "CSV" not in str(error):
                 raise
             raise _malformed(path, layout, str(error)) from error
+
+
+def _copy_body(path: Path, blocks: Iterable[str], copy: Path) -> bool:
+    """Write the rows in UTF-8, for DuckDB, and say whether they hold a quote."""
+    quoted = False
+    try:
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            for block in blocks:
+                quoted = quoted or '"' in block
+                file.write(block)
+            # DuckDB drops, without a word, whatever follows a quote that is never closed.
+            file.write(f"\n{_LAST_ROW}\n")
+    except OSError as error:
+        raise InputError(
+            f"{path} could not be copied to {tempfile.gettempdir()} for reading: "
+            f"{error.strerror}. Free some space there, or set TMPDIR to a larger disk."
+        ) from error
+    return quoted
 
 
 def _body(path: Path, layout: Layout) -> Iterator[tuple[int, list[str]]]:

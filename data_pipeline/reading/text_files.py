@@ -39,7 +39,7 @@ def opened(path: Path) -> Iterator[Any]:
 def text_blocks(path: Path) -> Iterator[str]:
     """The file's text in any accepted encoding, with every line ending as a line feed."""
     try:
-        encoding = encoding_of(path)
+        encoding = _encoding(path)
         with opened(path) as file, io.TextIOWrapper(file, encoding) as text:
             block = text.read(_BLOCK).removeprefix("\ufeff")
             while block:
@@ -97,7 +97,7 @@ def _check_line(length: int, path: Path) -> None:
         )
 
 
-def encoding_of(path: Path) -> str:
+def _encoding(path: Path) -> str:
     """Which of the accepted encodings the file has."""
     with opened(path) as file:
         found = chardet.detect(

@@ -28,7 +28,6 @@ def build():
     with page.figure('" onload="alert(1)') as axes:
         for slope, name in enumerate(NAMES):
             axes.plot([1, 1000], [0, slope], label=name)
-        axes.set_xscale("log")
     with page.figure(NAMES[0]) as axes:
         bars(axes, NAMES, range(5), np.arange(5) - 0.2, np.arange(5) + 0.2)
     page.section("Facts")
@@ -52,7 +51,6 @@ def test_a_page_is_offline_fits_a_phone_and_shows_names_as_text(report, open_pag
     for name in NAMES:
         assert name in visit.text
         assert visit.plot_texts.count(name) == 2  # in the legend, and beside its bar
-    assert "1,000" in visit.plot_texts
     assert visit.page.locator("strong").all_inner_texts() == ["0.800"]
     settings = tomllib.loads(visit.page.locator("pre").last.inner_text())
     assert settings == {"seed": 0, "a.b": {"paths": ["U-C-U"]}}

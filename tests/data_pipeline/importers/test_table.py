@@ -42,3 +42,24 @@ def test_the_users_own_columns_and_the_source_are_safe(write, out):
     with pytest.raises(InputError, match="is an input"):
         import_data("table", mine, out, table="views", replace=True)
     assert "mine" in mine.read_text()
+
+
+def test_learners_to_exclude_may_be_a_workbook_with_no_header(tmp_path):
+    pd.DataFrame(["a", 7]).to_excel(tmp_path / "gone.xlsx", header=False, index=False)
+    log = pd.DataFrame({"user_id": ["a", "7", "b"], "video_id": "v"})
+    import_data(
+        "table", log, tmp_path / "data", table="views", exclude_users=tmp_path / "gone.xlsx"
+    )
+    assert (tmp_path / "data/views.csv").read_text() == "user_id,video_id\nb,v\n"
+
+
+def test_a_mapped_header_that_is_absent_is_blamed_on_its_own_option(tmp_path):
+    log = pd.DataFrame({"Student": ["a"], "Video": "v"})
+    with pytest.raises(InputError, match=r"no column Clip.*--column video_id=HEADER"):
+        import_data(
+            "table",
+            log,
+            tmp_path,
+            table="views",
+            columns={"user_id": "Student", "video_id": "Clip"},
+        )

@@ -97,7 +97,7 @@ def test_a_gradebook_is_found_under_its_title(tmp_path):
     path = tmp_path / "grades.csv"
     path.write_text("Grades, 2024\n\nName;Mean;Clicks\nann;71,5;1.200\n;;\nbo;;3\ncy;absent;4\n")
     cells = read_cells(path)
-    assert cells.frame["Name"].tolist() == ["ann", "bo", "cy"]
+    assert cells.text("Name").to_pylist() == ["ann", "bo", "cy"]
     assert cells.lines.tolist() == [4, 6, 7]
     assert numbers(cells, "Clicks").tolist() == [1200, 3, 4]
     np.testing.assert_equal(numbers(cells.keep([True, True, False]), "Mean"), [71.5, np.nan])
@@ -165,3 +165,15 @@ def test_a_point_between_semicolons_is_not_guessed_to_be_decimal(tmp_path):
     assert clicks("id;n;mark\na;980;7,5\nb;1.250;8\n") == [980, 1250]
     assert clicks("id;n;mark\na;980;7.5\nb;1.250;8\n") == [980, 1.25]
     assert clicks("id,n\na,980\nb,1.250\n") == [980, 1.25]
+
+
+def test_a_full_temporary_folder_is_named(tmp_path):
+    resource = pytest.importorskip("resource")
+    (tmp_path / "views.csv").write_text("user_id,video_id\n" + "a,b\n" * 1_000_000)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, limits[1]))
+    try:
+        with pytest.raises(InputError, match=r"views\.csv could not be copied.*TMPDIR"):
+            load(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
