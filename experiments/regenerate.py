@@ -1,9 +1,9 @@
 """Measure every figure in the docs again, and write each one's output to a log.
 
-    python -m experiments.regenerate FOLDER [--page NAME]... [--rectools PYTHON] [--pykt PYTHON]
+    python -m experiments.regenerate FOLDER [--page NAME]... [--peers PYTHON]
 
 FOLDER holds the public sets that docs/results.md names. All the pages take some hours on two
-cores. A comparison with a peer is skipped unless that peer's interpreter is given.
+cores. The comparisons with other libraries need the interpreter that docs/speed.md sets up.
 """
 
 import argparse
@@ -32,16 +32,13 @@ PAGES = {
     "baselines": [
         f"experiments.baseline_search {MOOCCUBE} --out {{out}}/mooccube-cs.toml",
         f"experiments.baseline_search {CLICKS} --out {{out}}/xuetangx-clicks.toml",
-        f"experiments.sasrec_peer {MOOCCUBE} {{rectools}}",
-        f"experiments.sasrec_peer {CLICKS} {{rectools}} --peer "
-        + """'{{"session_max_len": 20, "batch_size": 64}}'""",
     ],
     "paper-findings": [
         line.replace("DATA", data).replace("NAME", Path(data).name)
         for data in BOTH
         for line in (
-            "experiments.ablations DATA --out {out}/ablations-NAME",
-            "experiments.seed_noise DATA --seeds 4",
+            "experiments.ablations DATA --out {out}/ablations",
+            "experiments.seed_noise DATA --seeds 4 --out {out}/ablations",
             "ackrec tune DATA --model ackrec-paper --trials 6 --out {out}/paper-NAME.toml",
             "ackrec evaluate DATA --model ackrec-paper --config {out}/paper-NAME.toml"
             " --out {out}/paper-NAME",
@@ -62,22 +59,16 @@ PAGES = {
         "experiments.tracing_reuse --seeds 2",
         "experiments.tracing_reuse {data}/dbe-kt22 --seeds 2",
         "experiments.tracing_bloom {data}/bloom-objectives/objectives.csv",
-        "experiments.tracing_akt_speed {out}/assist2009 {pykt} --learners 300",
-        "experiments.tracing_scale",
     ],
     "groups-results": [
         "ackrec import oulad {data}/oulad --out {out}/oulad",
         "experiments.groups_methods {out}/oulad/indicators.csv",
         "experiments.groups_methods {out}/oulad/indicators.csv --paper",
-        "experiments.groups_speed {out}/oulad/indicators.csv",
         "experiments.groups_planted",
     ],
-    "importing": ["experiments.import_speed {out}/imports"],
-    "plans": ["experiments.plan_simulation", f"experiments.plan_speed {MOOCCUBE} --repeats 2"],
-    "serving": [f"experiments.serve_load {MOOCCUBE}"],
+    "plans": ["experiments.plan_simulation"],
     "speed": [
-        f"experiments.propagation_speed {CLICKS}",
-        "experiments.benchmark {out}/benchmark --python",
+        f"experiments.benchmark {{out}}/benchmark --data {MOOCCUBE} --data {CLICKS} {{peers}}"
     ],
 }
 
@@ -87,20 +78,16 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--page", choices=PAGES, action="append")
     parser.add_argument("--out", type=Path, default=Path("results"))
-    parser.add_argument("--rectools", help="an interpreter that has RecTools")
-    parser.add_argument("--pykt", help="an interpreter that has pykt-toolkit")
+    parser.add_argument("--peers", help="an interpreter with benchmark/requirements.txt")
     given = parser.parse_args()
 
-    places = {name: shlex.quote(str(value)) for name, value in vars(given).items() if value}
+    places = {"data": shlex.quote(str(given.data)), "out": shlex.quote(str(given.out))}
+    places["peers"] = shlex.join(["--peers", given.peers]) if given.peers else ""
     given.out.mkdir(parents=True, exist_ok=True)
     for page in given.page or PAGES:
         with (given.out / f"{page}.log").open("w") as log:
             for line in PAGES[page]:
-                try:
-                    command = line.format(**places)
-                except KeyError as peer:
-                    print(f"Skipped, for want of --{peer.args[0]}: {line}")
-                    continue
+                command = line.format(**places)
                 print(f"python -m {command}", flush=True)
                 print(f"\n$ python -m {command}", file=log, flush=True)
                 subprocess.run(

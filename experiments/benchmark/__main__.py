@@ -15,7 +15,7 @@ from experiments.benchmark.platforms import SIZES, TEN_MILLION, WARM_UP_LEARNERS
 from experiments.benchmark.processes import LOG, Limits
 from experiments.benchmark.races import RACES
 from experiments.benchmark.results import DONE, FAILED, Cell, Result, Results
-from experiments.benchmark.running import PEERS, PYTHON, SERVE, WAYS, Bench, cells_of
+from experiments.benchmark.running import COMMAND, HTTP, PEERS, PYTHON, SERVE, WAYS, Bench, cells_of
 from experiments.benchmark.tables import tables, write_page
 
 
@@ -34,6 +34,7 @@ def options() -> argparse.Namespace:
     add("--gigabytes", type=float, default=6, help="the most that it may hold")
     add("--again", action="store_true", help="repeat the chosen cells, even if finished")
     add("--no-warm-up", action="store_true", help="if the kernels are already compiled")
+    add("--prepare", action="store_true", help="only make the inputs, which needs no quiet machine")
     add("--page", type=Path, help="put the tables into this page, such as docs/speed.md")
     given = parser.parse_args()
     for path in filter(None, [given.peers, *given.data]):
@@ -71,8 +72,14 @@ def main() -> None:
         if is_chosen(given, platform, way, cell)
         and (given.again or results.get(cell, Result(FAILED)).status == FAILED)
     ]
+    # Commands and HTTP first, so that a run which is cut short has the figures that matter most.
+    due.sort(key=lambda entry: entry[1].way not in (COMMAND, HTTP))
     if due and not given.no_warm_up:
         Bench(scratch, Platform("warm-up", WARM_UP_LEARNERS), results, limits, python).warm_up()
+    if given.prepare:
+        for bench, cell in due:
+            bench.prepare(cell)
+        return
     for number, (bench, cell) in enumerate(due, 1):
         results.record(cell, result := bench.run(cell))
         outcome = f"{result.seconds:.3g} s, {result.gigabytes:.2f} GB"

@@ -5,6 +5,7 @@ A child's peak memory starts from its parent's, so nothing that the parent impor
 
 import json
 import os
+import re
 import shlex
 import signal
 import sys
@@ -23,6 +24,7 @@ LOG = "log.txt"
 _ROOT = Path(__file__).parents[2]
 _SECONDS_BETWEEN_READINGS = 0.05
 _SHARE_OF_FREE_MEMORY = 0.9
+_REFUSAL = re.compile(rb"MemoryError|can't allocate memory|GB of memory")  # numpy's, torch's, ours
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def _measure(folder: Path, words: list[str], limits: Limits) -> Result:
         return Result(DONE, seconds, usage.ru_maxrss * 1024 / 1e9)
     if code == -signal.SIGALRM:
         return Result(f"over {limits.seconds} s")
-    # The system refuses outright an array that is larger than the machine.
-    if outgrown.is_set() or b"MemoryError" in (folder / LOG).read_bytes().splitlines()[-1]:
+    if outgrown.is_set():
         return Result(f"over {most:.3g} GB")
-    return Result(FAILED)
+    last_words = (folder / LOG).read_bytes().splitlines()[-1]
+    return Result("does not fit in memory" if _REFUSAL.search(last_words) else FAILED)

@@ -86,6 +86,7 @@ RACES = {
         {"`bpr`": "ours.recommending:lists", "`ackrec`": f"ours.recommending:lists {MODEL}"},
         {"implicit BPR": "peers.implicit:lists"},
         ("data", ACTIVITY, MODEL),
+        on_samples,
     ),
     "one-list": Race(
         f"Top {TOP} for one learner",
@@ -95,6 +96,7 @@ RACES = {
         },
         {"implicit BPR": "peers.implicit:one_list"},
         ("data", ACTIVITY, MODEL),
+        on_samples,
     ),
     "propagation": Race(
         "A training step of `ackrec-paper`",

@@ -68,19 +68,29 @@ class Bench:
         return self.scratch / self.platform.name
 
     def run(self, cell: Cell) -> Result:
+        if cell.subject in RACES and self._is_hopeless(cell):
+            return Result(NOT_TRIED)
         try:
-            if cell.subject in RACES:
-                return self._contend(cell)
-            return self._serve() if cell.subject == SERVE else self._use(cell.subject, cell.way)
+            self.provide(*self._needs(cell))
         except MissingInput as error:
             print(f"Could not make {error}.", file=sys.stderr)
             return Result(FAILED)
+        for source in self._needs(cell):
+            _read_through(self.folder / source)
+        os.sync()  # or the last cell's files would be written out in this one's time
+        if cell.subject == SERVE:
+            return processes.call(self.folder, "serving:load")
+        return self._contend(cell) if cell.subject in RACES else self._use(cell)
 
     def warm_up(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.provide("data", LEARNER)
         if processes.call(self.folder, "inputs:warm_up").status != DONE:
             print(f"The warm-up failed. See {self.folder / LOG}.", file=sys.stderr)
+
+    def prepare(self, cell: Cell) -> None:
+        """Make the cell's inputs, but for those that a timed feature writes."""
+        self.provide(*(name for name in self._needs(cell) if name in _MAKERS))
 
     def provide(self, *names: str) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -100,17 +110,19 @@ class Bench:
         if name in _MAKERS:
             self.provide(*([] if name == "data" else ["data"]))
             return processes.call(self.folder, _MAKERS[name].format(learners=platform.learners))
-        return self._use(next(key for key, one in FEATURES.items() if one.out == name), COMMAND)
+        writer = next(key for key, feature in FEATURES.items() if feature.out == name)
+        return self.run(Cell(platform.name, writer, COMMAND))
 
-    def _use(self, name: str, way: str) -> Result:
-        feature = FEATURES[name]
-        self.provide(*feature.needs)
-        for source in feature.needs:
-            _read_through(self.folder / source)
+    def _needs(self, cell: Cell) -> tuple[str, ...]:
+        if cell.subject == SERVE:
+            return MODEL, HISTORIES, *([TRACER] if self.platform.learners else [])
+        return (FEATURES | RACES)[cell.subject].needs
+
+    def _use(self, cell: Cell) -> Result:
+        name, feature = cell.subject, FEATURES[cell.subject]
         if feature.out and (out := self.folder / feature.out).exists():
             shutil.rmtree(out) if out.is_dir() else out.unlink()
-        os.sync()  # or the last cell's files would be written out in this one's time
-        if way == COMMAND:
+        if cell.way == COMMAND:
             result = processes.command(self.folder, feature.arguments(self.folder))
         else:
             result = processes.call(self.folder, f"features:in_python {name}")
@@ -118,17 +130,8 @@ class Bench:
             return replace(result, details={"training": training_seconds(out)})
         return result
 
-    def _serve(self) -> Result:
-        self.provide(MODEL, HISTORIES, *([TRACER] if self.platform.learners else []))
-        return processes.call(self.folder, "serving:load")
-
     def _contend(self, cell: Cell) -> Result:
         race = RACES[cell.subject]
-        if self._is_hopeless(cell) or (race.after and self._passed_limit(cell, subject=race.after)):
-            return Result(NOT_TRIED)
-        self.provide(*race.needs)
-        for source in race.needs:
-            _read_through(self.folder / source)
         is_apart = cell.way in race.peers and race.are_peers_apart
         python = self.peer_python if is_apart else sys.executable
         return processes.call(self.folder, (race.ours | race.peers)[cell.way], self.limits, python)
@@ -138,8 +141,13 @@ class Bench:
         return result is not None and result.status not in (DONE, FAILED)
 
     def _is_hopeless(self, cell: Cell) -> bool:
-        """Whether it took over a tenth of the time limit on a tenth of the learners."""
-        tenth = str(self.platform.learners // 10)
+        """Whether it took over a tenth of the time limit on a tenth of the learners.
+
+        Or it passed a limit in the race that it would first have to repeat.
+        """
+        after, tenth = RACES[cell.subject].after, str(self.platform.learners // 10)
+        if after and self._passed_limit(cell, subject=after):
+            return True
         before = self.results.get(cell._replace(platform=tenth), Result(DONE))
         return self._passed_limit(cell, platform=tenth) or 10 * before.seconds > self.limits.seconds
 
