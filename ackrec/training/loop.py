@@ -22,6 +22,7 @@ from ackrec.training.descent import Descent, Group
 from ackrec.training.distributed import agreed, own_batches, shared_loss
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run, TrainingSettings
+from data_pipeline.memory import is_shortage
 from data_pipeline.messages import InputError, log
 
 Batch = TypeVar("Batch")
@@ -31,7 +32,9 @@ def device_of(run: Run) -> torch.device:
     """The device that a run asks for; `auto` is CUDA where there is one."""
     name = run.device
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        # One process among several may not leave the GPU by itself.
+        is_usable = torch.cuda.is_available() and (process_count() > 1 or _gpu_works())
+        name = "cuda" if is_usable else "cpu"
     if name.startswith("cuda") and local_process_count() > 1:
         if name != "cuda" or local_process_count() > torch.cuda.device_count():
             raise InputError(
@@ -43,10 +46,8 @@ def device_of(run: Run) -> torch.device:
     try:
         return torch.ones(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        # Such as a GPU that is full, or too old for this torch. Other processes could not follow.
-        if run.device == "auto" and process_count() == 1:
-            _warn_of_unusable_gpu(str(error).partition("\n")[0])
-            return torch.device("cpu")
+        if is_shortage(error):
+            raise
         raise InputError(
             f'The device "{name}" is not available here. Use cpu, or a CUDA device that this '
             "machine has."
@@ -54,8 +55,15 @@ def device_of(run: Run) -> torch.device:
 
 
 @cache
-def _warn_of_unusable_gpu(cause: str) -> None:
-    log.warning(f"The GPU cannot be used ({cause}), so this runs on the CPU.")
+def _gpu_works() -> bool:
+    """Asked once, so that a model does not change its device halfway."""
+    try:
+        torch.ones(1, device="cuda")
+    except (RuntimeError, AssertionError) as error:  # it is full, or too old for this torch
+        cause = str(error).partition("\n")[0]
+        log.warning(f"The GPU cannot be used ({cause}), so this runs on the CPU.")
+        return False
+    return True
 
 
 @contextmanager

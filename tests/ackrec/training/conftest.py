@@ -6,6 +6,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from ackrec.training.loop import _gpu_works
+
 GPU = torch.device("cuda:0")
 _MAY_MIX = ("copy_", "_has_compatible_shallow_copy_type", "__set__")
 
@@ -40,6 +42,8 @@ class PretendedGpu(TorchFunctionMode):
             asked, copy = args[1:] if name == "to" else ["cpu"], kwargs.pop("copy", False)
             device, dtype, *_ = torch._C._nn._parse_to(*asked, **kwargs)
             wanted = device.type == "cuda" if device else _is_on_gpu(args[0])
+            if asked and isinstance(asked[0], Tensor):
+                wanted = _is_on_gpu(asked[0])
             moved = args[0].to(dtype or args[0].dtype, copy=copy or wanted != _is_on_gpu(args[0]))
             return _placed(moved, wanted)
         if "cuda" in str(kwargs.get("device")):
@@ -63,6 +67,12 @@ class PretendedGpu(TorchFunctionMode):
         if name in ("device", "is_cpu", "is_cuda", "grad") and _is_on_gpu(tensor):
             return {"device": GPU, "is_cpu": False, "is_cuda": True}.get(name, _placed(value))
         return value
+
+
+@pytest.fixture(autouse=True)
+def _gpu_untried():
+    yield
+    _gpu_works.cache_clear()
 
 
 @pytest.fixture(params=["pretended", "real"])
