@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from data_pipeline.schema import MAX_CELL_BYTES
 
 _ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _DETECTED_BYTES = 100_000_000
+# Thousands of rows of ids would outvote a few Chinese names.
+_ASCII_LINES = re.compile(rb"\n[\t\n\r -~]*\n")
 # No more than the limit on a line, so only the line that ends a block can be too long.
 _BLOCK = 8_000_000
 _LOG_BLOCK = 32_000_000
@@ -101,7 +104,7 @@ def _encoding(path: Path) -> str:
     """Which of the accepted encodings the file has."""
     with opened(path) as file:
         found = chardet.detect(
-            file.read(_DETECTED_BYTES),
+            _ASCII_LINES.sub(b"\n", file.read(_DETECTED_BYTES)),
             max_bytes=_DETECTED_BYTES,
             include_encodings=_ENCODINGS,
             compat_names=False,

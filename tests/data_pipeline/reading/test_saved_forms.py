@@ -128,7 +128,7 @@ def test_a_whole_json_number_is_an_id_without_a_fraction(tmp_path):
     assert rows == [["7", "7.0"], ["9007199254740993", "8"]]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("encoding", ["cp1252", "gbk", "utf-8"])
 def test_the_only_accent_may_come_late_in_a_large_file(tmp_path, encoding):
     path, word = tmp_path / "concepts.csv", WORDS[encoding][1]
     path.write_bytes(
