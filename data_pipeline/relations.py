@@ -3,8 +3,6 @@
 import numpy as np
 from scipy import sparse
 
-from data_pipeline.timeline import offsets_of
-
 
 def canonical(matrix: sparse.sparray) -> sparse.csr_array:
     """Float32 CSR with sorted 32-bit indices and no repeated or zero cell."""
@@ -39,18 +37,20 @@ def row_means(matrix: sparse.sparray, prior: float = 0.0) -> sparse.csr_array:
 
 
 def strongest(matrix: sparse.sparray, keep: int) -> sparse.csr_array:
-    """The largest `keep` cells of each row; of equal ones, the first."""
-    rows = canonical(matrix)
-    lengths = np.diff(rows.indptr)
-    kept = np.ones(rows.nnz, bool)
-    for row in np.flatnonzero(lengths > keep):
-        cells = slice(rows.indptr[row], rows.indptr[row + 1])
-        values = rows.data[cells]
-        least = np.partition(values, -keep)[-keep]
-        above, tied = values > least, values == least
-        kept[cells] = above | (tied & (np.cumsum(tied) <= keep - above.sum()))
-    indptr = offsets_of(np.minimum(lengths, keep)).astype(np.int32)
-    return sparse.csr_array((rows.data[kept], rows.indices[kept], indptr), shape=rows.shape)
+    """The largest `keep` cells of each row; of equal ones, the first.
+
+    Cells must not repeat or be negative. They need not be sorted, and a product's are not.
+    """
+    rows = sparse.csr_array(matrix, dtype=np.float32)
+    lengths, starts = np.diff(rows.indptr), rows.indptr.tolist()
+    # Such floats compare as their bits do, which leaves room to break ties in the same key.
+    keys = (rows.data.view(np.int32).astype(np.int64) << 32) - rows.indices
+    least = np.zeros(len(lengths), np.int64)
+    for row in np.flatnonzero(lengths > keep).tolist():
+        least[row] = np.partition(keys[starts[row] : starts[row + 1]], -keep - 1)[-keep - 1]
+    kept = np.flatnonzero(keys > np.repeat(least, lengths))
+    cells = rows.data[kept], rows.indices[kept], np.searchsorted(kept, rows.indptr)
+    return canonical(sparse.csr_array(cells, shape=rows.shape))
 
 
 def nth_absent(present: sparse.csr_array, rows: np.ndarray, nth: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """An import under way: its source, and the tables so far in a database that spills to disk."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +13,10 @@ from data_pipeline import reading
 from data_pipeline.importers.selection import Selection
 from data_pipeline.importers.tally import Tally
 from data_pipeline.schema import MAX_ID_CHARACTERS, TABLES, DateOrder
+from data_pipeline.threads import THREADS
 from data_pipeline.writing import database
 
 # Each thread holds a parsed block of a log, so their number bounds the memory.
-THREADS = min(os.cpu_count() or 1, 4)
 BAD_ID = f"id is missing or longer than {MAX_ID_CHARACTERS:,} characters"
 
 

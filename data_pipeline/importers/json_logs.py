@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_pipeline import reading
-from data_pipeline.importers.intake import THREADS, Intake
+from data_pipeline.importers.intake import Intake
 from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError, log
 from data_pipeline.reading.text_files import line_blocks, opened
+from data_pipeline.threads import THREADS
 
 TEXT = "VARCHAR"
 BROKEN = "line is not valid JSON"

@@ -9,11 +9,12 @@ from ackrec.recommending.models.default.paths import TABLES
 from data_pipeline.network import Network
 from data_pipeline.relations import binary, canonical, row_means, row_of, scale_rows, strongest
 from data_pipeline.steps import Steps
+from data_pipeline.threads import in_threads
 from data_pipeline.timeline import Timeline, run_starts
 
 PRIORS = 6
 _CELLS_PER_ROW = 100
-_ROWS_PER_BLOCK = 2_048
+_ROWS_PER_BLOCK = 512
 # Pairs grow with the square of a moment, and a huge moment says little about order.
 _ROWS_PER_MOMENT = 32
 _NEXT = 0.3 ** np.arange(5)
@@ -60,16 +61,18 @@ class _Following:
         kept = np.arange(len(moment)) - run_starts(moment) < _ROWS_PER_MOMENT
         count = moment[-1] + 1 if len(moment) else 0
         cells = np.ones(kept.sum(), np.float32), (moment[kept], activity.item[kept])
-        self.moments = row_means(sparse.csr_array(cells, shape=(count, items)))
-        self.ahead = np.zeros(count, np.int32)  # how many moments of its history follow each
-        self.ahead[moment] = activity.age
-        self._at_gap: list[sparse.csr_array] = []
+        moments = row_means(sparse.csr_array(cells, shape=(count, items)))
+        ahead = np.zeros(count, np.int32)  # how many moments of its history follow each
+        ahead[moment] = activity.age
+
+        def at_gap(gap: int) -> sparse.csr_array:
+            sources = np.flatnonzero(ahead >= gap)
+            return moments[sources].T.tocsr() @ moments[sources + gap]
+
+        self._at_gap = in_threads(at_gap, range(1, len(_LATER) + 1))
 
     def pairs(self, weights: np.ndarray) -> sparse.csr_array:
         """(items, items), with a weight for each gap of 1, 2, … moments."""
-        for gap in range(len(self._at_gap) + 1, len(weights) + 1):
-            sources = np.flatnonzero(self.ahead >= gap)
-            self._at_gap.append(self.moments[sources].T.tocsr() @ self.moments[sources + gap])
         return sum(pairs * float(w) for pairs, w in zip(self._at_gap, weights, strict=False))
 
 
@@ -93,10 +96,11 @@ def _together(used: sparse.csr_array, met: sparse.csr_array) -> sparse.csr_array
     lift = sparse.diags_array(np.sqrt(learners.max(initial=1) / (learners + _DOUBT)))
     focused = scale_rows(used, np.maximum(met.sum(axis=1), 1) ** -0.5)
     users, targets = row_means(focused.T, _DOUBT / 3), canonical(met @ lift)
-    blocks = range(0, users.shape[0], _ROWS_PER_BLOCK)
-    return sparse.vstack(
-        [strongest(users[row : row + _ROWS_PER_BLOCK] @ targets, _CELLS_PER_ROW) for row in blocks]
-    )
+
+    def block(row: int) -> sparse.csr_array:
+        return strongest(users[row : row + _ROWS_PER_BLOCK] @ targets, _CELLS_PER_ROW)
+
+    return sparse.vstack(in_threads(block, range(0, users.shape[0], _ROWS_PER_BLOCK)))
 
 
 def _priors(

@@ -11,6 +11,7 @@ from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
 from ackrec.recommending.models.default.graph import Hops
 from ackrec.recommending.models.default.settings import AckrecSettings
 from data_pipeline.network import Network
+from data_pipeline.threads import in_threads
 
 _FOLDS = 5
 _STEPS_PER_BLOCK = 1_024
@@ -90,13 +91,15 @@ def _fold(
 ) -> Fold:
     steps = network.steps
     find = Pathfinder(network, crowd.tables, settings.candidates, settings.without)
-    evidence, bags, met = [], [], []
-    for block in np.split(chosen, range(_STEPS_PER_BLOCK, len(chosen), _STEPS_PER_BLOCK)):
+
+    def known_at(block: np.ndarray) -> tuple[Evidence, sparse.csr_array, sparse.csr_array]:
         histories = network.histories.select(steps.learner[block], steps.time[block])
         found = find(histories)
-        evidence.append(found._replace(shares=found.shares.astype(np.float16)))
-        bags.append(hops(histories, crowd.watched))
-        met.append(network.met(histories))
+        evidence = found._replace(shares=found.shares.astype(np.float16))
+        return evidence, hops(histories, crowd.watched), network.met(histories)
+
+    blocks = np.split(chosen, range(_STEPS_PER_BLOCK, len(chosen), _STEPS_PER_BLOCK))
+    evidence, bags, met = zip(*in_threads(known_at, blocks), strict=True)
     return Fold(
         crowd,
         Evidence(*map(np.concatenate, zip(*evidence, strict=True))),
