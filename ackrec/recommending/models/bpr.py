@@ -7,13 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ackrec.recommending.models.base import Lesson
-from ackrec.recommending.models.embedded import (
-    Embedded,
-    EmbeddingSettings,
-    Triples,
-    margins,
-    mean_squares,
-)
+from ackrec.recommending.models.embedded import Embedded, EmbeddingSettings, Triples
 from ackrec.training.loop import device_of, seeded
 
 _SPREAD = 0.05
@@ -46,8 +40,8 @@ class Bpr(Embedded):
         learners, concepts, bias = weights
 
         def judge(triples: Triples) -> tuple[Tensor, Tensor]:
-            lead = bias.index_select(0, triples[1]) - bias.index_select(0, triples[2])
-            squares = mean_squares(learners, concepts, triples)
-            return margins(learners, concepts, triples) + lead, squares
+            own = bias.index_select(0, torch.from_numpy(triples.concepts.ravel()).to(bias.device))
+            scores = triples.products(learners, concepts) + own.view(-1, 2)
+            return scores, triples.mean_squares(learners, concepts)
 
         self.fit_pairwise(weights, judge, lesson, lambda: self.keep_vectors(*weights))

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from pydantic import Field
 from scipy import sparse
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ackrec.recommending.models.base import Lesson, products
-from ackrec.recommending.models.neural import NeuralModel
+from ackrec.recommending.models.layers import cell_products
+from ackrec.recommending.models.neural import BYTES_PER_WEIGHT, NeuralModel
 from ackrec.recommending.models.paper.losses import negatives_for
-from ackrec.training.loop import device_of
 from ackrec.training.run import TrainingSettings
 from data_pipeline.histories import Histories
 from data_pipeline.relations import row_of, scale_rows
@@ -21,8 +23,23 @@ from data_pipeline.schema import Kind
 _MOST_PAIRS = 250_000  # in a batch
 _RIDGE = 1e-3  # of the mean eigenvalue
 
-# Learner, met concept and unmet concept indices, each (pairs,).
-Triples = tuple[Tensor, Tensor, Tensor]
+
+class Triples(NamedTuple):
+    learner: np.ndarray  # (pairs,), sorted
+    concepts: np.ndarray  # (pairs, 2): one that they met, and one that they did not
+
+    def products(self, learners: Tensor, concepts: Tensor) -> Tensor:
+        """(pairs, 2) scores."""
+        rows, columns = self.learner.repeat(2), self.concepts.ravel()
+        return cell_products(learners, concepts, rows, columns).view(-1, 2)
+
+    def mean_squares(self, learners: Tensor, concepts: Tensor) -> Tensor:
+        """The mean over triples of their three vectors' squared lengths."""
+        total = learners.new_zeros(())
+        for vectors, used in ((learners, self.learner), (concepts, self.concepts.ravel())):
+            uses = torch.from_numpy(np.bincount(used, minlength=len(vectors))).to(vectors)
+            total = total + uses @ vectors.square().sum(dim=1)
+        return total / len(self.learner)
 
 
 class EmbeddingSettings(TrainingSettings):
@@ -37,6 +54,10 @@ class Embedded(NeuralModel):
     their own. Their training history gives back the trained vector, new activity moves it, and a
     new learner has only the first part.
     """
+
+    def memory(self) -> dict[str, float]:
+        nodes, dim = self.network.learners + self.network.concepts, self.settings.dim
+        return {"dim": dim * nodes * (BYTES_PER_WEIGHT + 32)}
 
     @cached_property
     def _trained_on(self) -> sparse.csr_array:
@@ -84,39 +105,26 @@ class Embedded(NeuralModel):
         lesson: Lesson,
         keep: Callable[[], None],
     ) -> None:
-        """Descend the BPR loss. `judge` gives each triple's margin, and the weights it used."""
-        met, device = self.network.relation("U", "K"), device_of(self.run)
+        """Descend the BPR loss. `judge` gives each triple's two scores, and the weights it used."""
+        met = self.network.relation("U", "K")
         owner = row_of(met)
         # A learner who has met everything prefers nothing.
         cells = np.flatnonzero(np.diff(met.indptr)[owner] < met.shape[1])
         count = max(self.settings.batches, len(cells) // _MOST_PAIRS + 1)
 
-        def batches(rng: np.random.Generator) -> list[np.ndarray]:
+        def batches(rng: np.random.Generator) -> list[Triples]:
             learner, unmet = negatives_for(met, owner[cells], rng)
-            triples = np.column_stack([learner, met.indices[cells], unmet])
-            shuffled = triples[rng.permutation(len(triples))]
-            return [part for part in np.array_split(shuffled, count) if len(part)]
+            concepts = np.column_stack([met.indices[cells], unmet])
+            # Dealt at random, but within a batch in the order of the learners.
+            dealt = rng.integers(count, size=len(cells), dtype=np.min_scalar_type(count))
+            parts = np.split(np.argsort(dealt, kind="stable"), np.cumsum(np.bincount(dealt)))
+            return [Triples(learner[part], concepts[part]) for part in parts if len(part)]
 
-        def loss(triples: np.ndarray) -> Tensor:
-            learner, liked, unmet = torch.from_numpy(triples.T.copy()).to(device)
-            margins, squares = judge((learner, liked, unmet))
-            return nn.functional.softplus(-margins).mean() + self.settings.l2 * squares
+        def loss(triples: Triples) -> Tensor:
+            scores, squares = judge(triples)
+            return functional.softplus(scores.diff()).mean() + self.settings.l2 * squares
 
         self.fit_module(module, batches, loss, lesson, keep)
-
-
-def margins(learners: Tensor, concepts: Tensor, triples: Triples) -> Tensor:
-    """By how much each learner's met concept outscores the unmet one."""
-    learner, met, unmet = triples
-    difference = concepts.index_select(0, met) - concepts.index_select(0, unmet)
-    return torch.linalg.vecdot(learners.index_select(0, learner), difference)
-
-
-def mean_squares(learners: Tensor, concepts: Tensor, triples: Triples) -> Tensor:
-    """The mean over triples of their three vectors' squared lengths."""
-    lengths = [vectors.square().sum(dim=1) for vectors in (learners, concepts, concepts)]
-    used = [length.index_select(0, rows) for length, rows in zip(lengths, triples, strict=True)]
-    return torch.stack(used).sum(dim=0).mean()
 
 
 def _pooled(met: sparse.csr_array) -> sparse.csr_array:

@@ -10,15 +10,10 @@ from torch import Tensor
 from torch_geometric.nn import LightGCN
 
 from ackrec.recommending.models.base import Lesson
-from ackrec.recommending.models.embedded import (
-    Embedded,
-    EmbeddingSettings,
-    Triples,
-    margins,
-    mean_squares,
-)
+from ackrec.recommending.models.embedded import Embedded, EmbeddingSettings, Triples
 from ackrec.recommending.models.layers import sparse_tensor
 from ackrec.training.loop import device_of, seeded
+from data_pipeline.relations import canonical
 
 
 class LightGcn(Embedded):
@@ -43,15 +38,17 @@ class LightGcn(Embedded):
         edges = sparse.block_array([[None, met], [met.T, None]], format="csr")
         scale = np.maximum(edges.sum(axis=1), 1) ** -0.5
         # Normalised once here, where each layer would do it at every step.
-        graph = sparse_tensor(sparse.diags_array(scale) @ edges @ sparse.diags_array(scale), device)
+        graph = sparse_tensor(
+            canonical(sparse.diags_array(scale) @ edges @ sparse.diags_array(scale)), device
+        )
         with seeded(self.run.seed):
             net = LightGCN(sum(sizes), chosen.dim, chosen.layers, normalize=False).to(device)
 
         def judge(triples: Triples) -> tuple[Tensor, Tensor]:
             learners, concepts = net.get_embedding(graph).split(sizes)
             own_learners, own_concepts = net.embedding.weight.split(sizes)
-            squares = mean_squares(own_learners, own_concepts, triples)
-            return margins(learners, concepts, triples), squares
+            squares = triples.mean_squares(own_learners, own_concepts)
+            return triples.products(learners, concepts), squares
 
         def keep() -> None:
             layers = [net.embedding.weight]

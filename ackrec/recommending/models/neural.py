@@ -10,6 +10,9 @@ from ackrec.recommending.models.base import Lesson, Model
 from ackrec.training.descent import Group
 from ackrec.training.loop import Batch, fit
 
+# A weight, its gradient, two moments, its average, its best value, and two kept copies.
+BYTES_PER_WEIGHT = 32
+
 
 class NeuralModel(Model):
     """Its settings extend `TrainingSettings`."""

@@ -14,7 +14,7 @@ from ackrec.recommending.models.default.graph import CONCEPT_BAG, FACTOR_BAG, FE
 from ackrec.recommending.models.default.paths import PATHS
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.default.slate import Slate
-from ackrec.recommending.models.layers import Factorisation, Fusion
+from ackrec.recommending.models.layers import Factorisation, Fusion, pooled
 
 Bag = Sequence[Tensor]  # nodes, offsets, weights
 _SPREAD = 0.05
@@ -62,7 +62,7 @@ class ConceptEncoder(nn.Module):
 
     def forward(self, propagated: Tensor) -> tuple[Tensor, Tensor | None]:
         weighted = torch.bmm(propagated, self.weights)  # (1 + paths, concepts, dim)
-        embeddings, attention = self.fusion((weighted[1:] + weighted[0]).relu())
+        embeddings, attention = self.fusion((weighted[1:] + weighted[0]).relu().unbind())
         return embeddings - embeddings.mean(dim=0), attention
 
 
@@ -151,22 +151,17 @@ class AckrecNet(nn.Module):
 
     def hops(self, bags: Sequence[Bag]) -> tuple[Tensor, Tensor | None]:
         """The learners' embeddings, and their (metapaths, queries) attention."""
-        return self.fusion(torch.stack(list(map(_pooled, bags[HOP_BAGS:], self.hop_nodes))))
+        return self.fusion(list(map(pooled, bags[HOP_BAGS:], self.hop_nodes)))
 
     def _learners(self, bags: Sequence[Bag], concepts: Concepts, habits: Tensor) -> Tensor:
-        factors = _pooled(bags[FACTOR_BAG], self.item_factors)
-        traits = self.traits(_pooled(bags[CONCEPT_BAG], concepts.embeddings))
+        factors = pooled(bags[FACTOR_BAG], self.item_factors)
+        traits = self.traits(pooled(bags[CONCEPT_BAG], concepts.embeddings))
         vectors = self.head.learners(factors, self.hops(bags)[0], traits)
         vectors = functional.dropout(vectors, self.settings.dropout, self.training)
         priors = self.prior_weights(habits) * ("popularity" not in self.settings.without)
-        like = functional.normalize(_pooled(bags[CONCEPT_BAG], concepts.likeness), dim=1)
+        like = functional.normalize(pooled(bags[CONCEPT_BAG], concepts.likeness), dim=1)
         weight = functional.softplus(self.likeness_weight(habits)) * _GATE_SCALE
         return torch.cat([vectors, like * weight, priors], dim=1)
-
-
-def _pooled(bag: Bag, table: Tensor) -> Tensor:
-    nodes, offsets, weights = bag
-    return functional.embedding_bag(nodes, table, offsets, mode="sum", per_sample_weights=weights)
 
 
 def _squashed(values: Tensor, steepness: float) -> Tensor:

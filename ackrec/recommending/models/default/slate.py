@@ -7,8 +7,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ackrec.recommending.models.layers import sparse_tensor
+from ackrec.recommending.models.layers import cell_products
 from data_pipeline.relations import row_of
+from data_pipeline.timeline import run_starts
 
 _RULED_OUT = -1e4
 
@@ -21,7 +22,7 @@ class Slate:
     """
 
     pool: Tensor  # (pool,) concepts
-    own: sparse.csr_array  # (queries, concepts)
+    own: tuple[np.ndarray, np.ndarray]  # query and concept
     own_cells: Tensor  # where those go among the columns after the pool, flattened
     candidates: Tensor  # (queries, candidates) columns
     positives: Tensor  # cells, flattened
@@ -49,8 +50,8 @@ class Slate:
         outside = np.flatnonzero(column < 0)
         keys, which = np.unique(row[outside] * concepts + concept[outside], return_inverse=True)
         owner, own_concept = np.divmod(keys, concepts)
-        own = sparse.csr_array((np.ones(len(keys)), (owner, own_concept)), shape=positives.shape)
-        place, extra = np.arange(len(keys)) - own.indptr[owner], np.diff(own.indptr).max()
+        place = np.arange(len(keys)) - run_starts(owner)
+        extra = place.max(initial=-1) + 1
         column[outside] = len(pool) + place[which]
 
         log_weights = np.full((queries, len(pool) + extra), _RULED_OUT, np.float32)
@@ -66,15 +67,14 @@ class Slate:
         columns = column[: candidates.size].reshape(candidates.shape)
         arrays = pool, owner * extra + place, columns, wanted, log_weights
         pooled, *rest = (torch.from_numpy(array).to(device) for array in arrays)
-        return cls(pooled, own, *rest)
+        return cls(pooled, (owner, own_concept), *rest)
 
     def scores(self, learners: Tensor, concepts: Tensor) -> Tensor:
         """(queries, columns) inner products."""
         pooled = learners @ concepts.index_select(0, self.pool).T
-        if not self.own.nnz:
+        if not len(self.own_cells):
             return pooled
-        cells = sparse_tensor(self.own, learners.device)
-        own = torch.sparse.sampled_addmm(cells, learners, concepts.T, beta=0).values()
+        own = cell_products(learners, concepts, *self.own)
         rest = pooled.new_zeros(self.log_weights.numel() - pooled.numel())
         return torch.cat([pooled, rest.index_add_(0, self.own_cells, own).view(len(pooled), -1)], 1)
 

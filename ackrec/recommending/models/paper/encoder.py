@@ -1,38 +1,43 @@
 """A GCN per metapath, fused per node."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from ackrec.recommending.models.layers import Fusion, SparseProduct
-
-Propagate = Callable[[Tensor], Tensor]
+from ackrec.recommending.models.layers import Fusion, Map, SparseProduct
 
 
 class FirstWeights(nn.Module):
     """`X W` for the first layer of every metapath, where X is [dense content, sparse context]."""
 
     def __init__(
-        self, content: np.ndarray, context: sparse.csr_array, width: int, device: torch.device
+        self,
+        content: np.ndarray,
+        context: sparse.csr_array,
+        paths: int,
+        dim: int,
+        device: torch.device,
     ) -> None:
         super().__init__()
         self.content = torch.tensor(content, dtype=torch.float32, device=device)
         self.context = SparseProduct([context], device)
         # Rows of X have about unit length, so a fixed spread keeps outputs the same size.
-        self.of_content = nn.Parameter(torch.randn(content.shape[1], width) * 0.1)
-        self.of_context = nn.Parameter(torch.randn(context.shape[1], width) * 0.1)
+        self.of_content, self.of_context = (
+            nn.ParameterList(w * 0.1 for w in torch.randn(part.shape[1], paths, dim).unbind(dim=1))
+            for part in (content, context)
+        )
 
-    def forward(self) -> Tensor:
-        return torch.addmm(self.context(self.of_context), self.content, self.of_content)
+    def forward(self, path: int) -> Tensor:
+        return self.context(self.of_context[path]).addmm_(self.content, self.of_content[path])
 
 
 class Gcn(nn.Module):
     """h' = ReLU(P h W), from the first layer's `h W` on. A skip connection adds `h W` to P's."""
 
-    def __init__(self, propagate: Propagate, dim: int, layers: int, skip: bool) -> None:
+    def __init__(self, propagate: Map, dim: int, layers: int, skip: bool) -> None:
         super().__init__()
         self.propagate, self.skip = propagate, skip
         self.weights = nn.ModuleList(nn.Linear(dim, dim, bias=False) for _ in range(layers - 1))
@@ -45,7 +50,7 @@ class Gcn(nn.Module):
 
     def _convolve(self, weighted: Tensor) -> Tensor:
         spread = self.propagate(weighted)
-        return (spread + weighted if self.skip else spread).relu_()
+        return (spread.add_(weighted) if self.skip else spread).relu_()
 
 
 class Encoder(nn.Module):
@@ -57,5 +62,4 @@ class Encoder(nn.Module):
 
     def forward(self) -> tuple[Tensor, Tensor | None]:
         """(nodes, dim) embeddings and (paths, nodes) attention."""
-        inputs = self.first().chunk(len(self.gcns), dim=1)
-        return self.fusion(torch.stack([gcn(x) for gcn, x in zip(self.gcns, inputs, strict=True)]))
+        return self.fusion([gcn(self.first(path)) for path, gcn in enumerate(self.gcns)])

@@ -18,13 +18,19 @@ _MOST_CELLS = 8_000_000
 
 def squared(ratings: sparse.csr_array, device: torch.device) -> Loss:
     """Squared error over all cells, in closed form: ‖LKᵀ‖² - 2⟨R, LKᵀ⟩ + ‖R‖²."""
-    rated, constant = SparseProduct([ratings], device), float(np.square(ratings.data).sum())
+    raters, constant = SparseProduct([ratings.T], device), float(np.square(ratings.data).sum())
 
     def loss(learners: Tensor, concepts: Tensor, rng: np.random.Generator) -> Tensor:
-        predicted = ((learners.T @ learners) * (concepts.T @ concepts)).sum()
-        return (predicted - 2 * (learners * rated(concepts)).sum() + constant) / ratings.nnz
+        predicted = (_gram(learners) * _gram(concepts)).sum()
+        return (predicted - 2 * (concepts * raters(learners)).sum() + constant) / ratings.nnz
 
     return loss
+
+
+def _gram(vectors: Tensor) -> Tensor:
+    """VᵀV. Against a symmetric matrix its two factors have equal gradients: double one."""
+    half = vectors.detach().T @ vectors
+    return 2 * half - half.detach()
 
 
 def sampled(ratings: sparse.csr_array, device: torch.device) -> Loss:

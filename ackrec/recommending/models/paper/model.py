@@ -18,18 +18,16 @@ from ackrec.recommending.models.base import (
 )
 from ackrec.recommending.models.graph_settings import GraphSettings, report_lacking
 from ackrec.recommending.models.layers import Factorisation, Fusion, Propagation
-from ackrec.recommending.models.neural import NeuralModel
+from ackrec.recommending.models.neural import BYTES_PER_WEIGHT, NeuralModel
 from ackrec.recommending.models.paper.encoder import Encoder, FirstWeights, Gcn
 from ackrec.recommending.models.paper.losses import LOSSES
 from ackrec.training.loop import device_of, seeded
 from data_pipeline import features, metapaths
 from data_pipeline.histories import Histories
-from data_pipeline.memory import require_memory
 from data_pipeline.network import NODE_KINDS, Network
 from data_pipeline.schema import Kind
 
 _SPREAD = 0.01
-_ACTIVATIONS_PER_LAYER = 4
 
 
 class PaperSettings(GraphSettings):
@@ -40,6 +38,7 @@ class PaperSettings(GraphSettings):
     validate_every: int = Field(10, ge=1)
     patience: int = Field(3, ge=1)
     learning_rate: float = Field(0.02, gt=0)
+    averaging: float = Field(0.8, ge=0, lt=1)
 
 
 class PaperNet(nn.Module):
@@ -94,7 +93,7 @@ class PaperNet(nn.Module):
     ) -> Encoder:
         dim, layers, skip = self.settings.dim, self.settings.layers, self.settings.skip
         return Encoder(
-            FirstWeights(content, context, len(chains) * dim, self.device),
+            FirstWeights(content, context, len(chains), dim, self.device),
             [Gcn(Propagation(chain, self.device), dim, layers, skip) for chain in chains],
             Fusion(len(chains), dim, concatenate=self.settings.variant == "c"),
         )
@@ -110,12 +109,13 @@ class PaperNet(nn.Module):
 
     def penalty(self) -> Tensor:
         free = self.factors, self.traits, self.head.concept_factors, self.head.concept_traits
-        return torch.stack([parameter.square().sum() for parameter in free]).sum()
+        return torch.stack([p.flatten() @ p.flatten() for p in free]).sum()
 
 
 class AckrecPaper(NeuralModel):
     Settings = PaperSettings
     reads_history = False
+    bytes_per_row = 200
     search_space: ClassVar[dict[str, list[Any]]] = {
         "loss": list(LOSSES),
         "l2": [1, 3, 6, 12, 30],
@@ -123,7 +123,7 @@ class AckrecPaper(NeuralModel):
         "learning_rate": [0.01, 0.02, 0.04],
     }
 
-    def check(self) -> None:
+    def check_data(self) -> None:
         settings, network = self.settings, self.network
         if settings.variant != "h":
             for paths in (settings.user_paths, settings.concept_paths):
@@ -133,10 +133,19 @@ class AckrecPaper(NeuralModel):
                 "The variant r needs concepts to have videos or courses. Add video_concepts or "
                 "course_concepts, or use another variant."
             )
-        nodes = network.learners * len(settings.user_paths)
-        nodes += network.concepts * len(settings.concept_paths)
-        needed = 4 * nodes * settings.dim * (settings.layers + 2) * _ACTIVATIONS_PER_LAYER
-        require_memory(needed, "ackrec-paper", "Lower the setting dim or layers.")
+
+    def memory(self) -> dict[str, float]:
+        settings, network = self.settings, self.network
+        paths = len(settings.user_paths), len(settings.concept_paths)
+        nodes, dim = network.learners + network.concepts, settings.dim
+        embedded = network.learners * paths[0] + network.concepts * paths[1]
+        context = sum(paths) * (network.items + network.courses) * settings.uses_context
+        weights = nodes + context + sum(paths) * dim * settings.layers
+        return {
+            "dim": dim * (weights * BYTES_PER_WEIGHT + 8 * embedded + 24 * nodes),
+            "layers": 4 * dim * embedded * settings.layers,
+            "factors": settings.factors * nodes * (BYTES_PER_WEIGHT + 12),
+        }
 
     def fit(self, lesson: Lesson) -> None:
         device, ratings = device_of(self.run), self.network.meetings.log1p()

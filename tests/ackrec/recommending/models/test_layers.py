@@ -54,7 +54,7 @@ def test_each_node_has_its_own_weights_over_the_metapaths():
     stacked[planted, torch.arange(5)] = 1.0
     torch.nn.init.ones_(fusion.query)
 
-    fused, weights = fusion(stacked)
+    fused, weights = fusion(stacked.unbind())
 
     assert torch.equal(weights.argmax(dim=0), planted)
     torch.testing.assert_close(weights.sum(dim=0), torch.ones(5))
