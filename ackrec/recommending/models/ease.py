@@ -1,5 +1,6 @@
-"""EASE (Steck 2019): a ridge regression of each concept on all the others."""
+"""EASE (Steck 2019): a ridge regression of each concept on the others."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,40 +9,51 @@ from pydantic import Field
 
 from ackrec import settings
 from ackrec.recommending.models.base import Lesson, Model
+from ackrec.recommending.models.neighbourhoods import Neighbourhoods, PairTable
 from data_pipeline.histories import Histories
-from data_pipeline.memory import require_memory
-
-_BYTES_PER_PAIR = 28  # the sparse and dense Gram matrices, then the inverse and the weights
+from data_pipeline.messages import InputError
 
 
 class Ease(Model):
     class Settings(settings.Settings):
         l2: float = Field(200.0, gt=0)
+        neighbours: int = Field(4096, ge=2)  # concepts that each is regressed on
 
     path = "together"
     search_space: ClassVar[dict[str, list[Any]]] = {"l2": [20, 50, 100, 200, 500, 2000]}
 
-    def check(self) -> None:
-        concepts = self.network.concepts
-        require_memory(
-            concepts**2 * _BYTES_PER_PAIR, f"ease on {concepts:,} concepts", "Use another model."
-        )
+    def memory(self) -> dict[str, float]:
+        size = min(self.settings.neighbours, self.network.concepts)
+        return {"neighbours": size * (24 * size + 8 * self.network.concepts)}
 
     def fit(self, lesson: Lesson) -> None:
-        self.learned["weights"] = ease_weights(
-            (self.network.relation("K", "U") @ self.network.relation("U", "K")).toarray(),
-            self.settings.l2,
-        )
+        learners = self.network.relation("K", "U")
+        near = Neighbourhoods.of(learners, self.settings.neighbours)
+        weights = np.empty((near.sources.shape[1], self.network.concepts), np.float32)
+        for sources, targets in near:
+            gram = (learners[sources] @ learners[sources].T).toarray()
+            own = np.searchsorted(sources, targets)
+            weights[:, targets] = ease_weights(gram, self.settings.l2)[:, own]
+        self.learned = near.arrays() | {"weights": weights}
+
+    @cached_property
+    def _weights(self) -> PairTable:
+        near = Neighbourhoods.kept(self.learned, self.network.concepts)
+        return PairTable(near, self.learned["weights"])
 
     def score(self, histories: Histories) -> np.ndarray:
-        return self.network.met(histories) @ self.learned["weights"]
+        return self._weights.summed(self.network.met(histories))
 
 
 def ease_weights(gram: np.ndarray, l2: float) -> np.ndarray:
     """The closed-form (sources, targets) weights, with a zero diagonal."""
     gram = gram.astype(np.float64)
     gram[np.diag_indices_from(gram)] += l2
-    weights = scipy.linalg.inv(gram, overwrite_a=True)
+    try:
+        # The transpose is the same matrix, in the order that LAPACK can overwrite.
+        weights = scipy.linalg.inv(gram.T, overwrite_a=True, assume_a="pos")
+    except np.linalg.LinAlgError as error:
+        raise InputError(f"ease has no solution with l2 = {l2:g}. Raise that setting.") from error
     weights /= -weights.diagonal()
     np.fill_diagonal(weights, 0)
-    return np.ascontiguousarray(weights, np.float32)
+    return weights

@@ -5,6 +5,7 @@ w_ji = exp(h·ReLU(W(p_i ⊙ q_j) + c)). Since w depends on the pair alone, it i
 per pair and not once per learner, and both sums are sparse products.
 """
 
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,16 +15,15 @@ from torch import Tensor, nn
 
 from ackrec.recommending.models.base import Explain, Explanation, Lesson
 from ackrec.recommending.models.layers import SparseProduct
+from ackrec.recommending.models.neighbourhoods import Neighbourhoods, PairTable
 from ackrec.recommending.models.neighbours import leading_sources
-from ackrec.recommending.models.neural import NeuralModel
+from ackrec.recommending.models.neural import BYTES_PER_WEIGHT, NeuralModel
 from ackrec.training.loop import device_of, seeded
 from ackrec.training.run import TrainingSettings
 from data_pipeline.histories import Histories
-from data_pipeline.memory import require_memory
 
 _SPREAD = 0.05
 _MOST_CELLS = 16_000_000  # in a batch
-_BYTES_PER_PAIR = 24  # two float32 tables, for the trial and the full fit, and one being replaced
 _LARGEST_LOGIT = 15.0
 _LEAST_WEIGHT = 1e-9
 
@@ -37,22 +37,24 @@ class PairNet(nn.Module):
         self.project = nn.Linear(dim, hidden)
         self.query = nn.Parameter(torch.ones(hidden) / hidden)  # h
 
-    def forward(self, target: Tensor) -> tuple[Tensor, Tensor]:
-        """(concepts, targets) weights w, and w times the similarity. None attends to itself."""
+    def forward(self, source: Tensor, target: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
+        """(sources, targets) weights w, and w times the similarity; 0 unless `heard`."""
+        sources = self.sources.index_select(0, source)
         targets = self.targets.index_select(0, target)
-        # W(p ⊙ q) = (W ⊙ p) q, which spares a (concepts, targets, dim) tensor.
+        # W(p ⊙ q) = (W ⊙ p) q, which spares a (sources, targets, dim) tensor.
         mixed = (self.project.weight[:, None] * targets).flatten(0, 1)
         offsets = self.project.bias.repeat_interleave(len(target))[:, None]
-        hidden = torch.addmm(offsets, mixed, self.sources.T).relu_()
+        hidden = torch.addmm(offsets, mixed, sources.T).relu_()
         logits = (self.query @ hidden.view(len(self.query), -1)).view(len(target), -1)
-        weights = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT).exp().scatter(1, target[:, None], 0)
-        return weights.T, (weights * (targets @ self.sources.T)).T
+        weights = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT).exp() * heard.T
+        return weights.T, (weights * (targets @ sources.T)).T
 
 
 class Nais(NeuralModel):
     class Settings(TrainingSettings):
         dim: int = Field(64, ge=1, le=1024)
         hidden: int = Field(8, ge=1, le=1024)
+        neighbours: int = Field(2048, ge=2)  # concepts that each can attend to
         beta: float = Field(0.8, ge=0, le=1)  # 1 is a softmax; less favours long histories
         loss: Literal["log", "softmax"] = "softmax"
         batches: int = Field(8, ge=1)  # per epoch; more if they would not fit in memory
@@ -70,52 +72,75 @@ class Nais(NeuralModel):
         "learning_rate": [0.01, 0.03],
     }
 
-    def check(self) -> None:
-        concepts = self.network.concepts
-        require_memory(
-            concepts**2 * _BYTES_PER_PAIR, f"nais on {concepts:,} concepts", "Use another model."
-        )
+    def memory(self) -> dict[str, float]:
+        chosen, concepts = self.settings, self.network.concepts
+        return {
+            # Two float32 tables: as kept and as scored, in the trial and in the full fit.
+            "neighbours": 32 * concepts * min(chosen.neighbours, concepts) + 24 * _MOST_CELLS,
+            "dim": 2 * concepts * chosen.dim * BYTES_PER_WEIGHT,
+        }
 
     def fit(self, lesson: Lesson) -> None:
         network, chosen, device = self.network, self.settings, device_of(self.run)
         with seeded(self.run.seed):
             net = PairNet(network.concepts, chosen.dim, chosen.hidden).to(device)
-        over_history = SparseProduct([network.relation("U", "K")], device)
+        near = Neighbourhoods.of(network.relation("K", "U"), chosen.neighbours)
         per_target = max(network.learners, network.concepts * chosen.hidden)
         # The softmax is over a batch's targets, so it needs several.
         size = max(min(network.concepts // chosen.batches + 1, _MOST_CELLS // per_target), 16)
+        count, everything = -(-network.concepts // size), np.arange(network.concepts)
+
+        def pairs(sources: np.ndarray, targets: np.ndarray) -> tuple[Tensor, Tensor]:
+            is_near = near.rows[near.group[targets]][:, sources] >= 0
+            parts = sources, targets, is_near.T & (sources[:, None] != targets)
+            return net(*(torch.from_numpy(part).to(device) for part in parts))
 
         def batches(rng: np.random.Generator) -> list[np.ndarray]:
-            return np.array_split(rng.permutation(network.concepts), -(-network.concepts // size))
+            # Across neighbourhoods, or the scores of one would not compare with another's.
+            return np.array_split(rng.permutation(everything), count)
 
         def loss(concepts: np.ndarray) -> Tensor:
-            target = torch.from_numpy(concepts).to(device)
-            total, summed = map(over_history, net(target))  # each (learners, targets)
+            targets = network.relation("K", "U")[concepts].T.tocsr()
+            # A learner who met none of the targets adds nothing to the softmax loss.
+            rows = np.flatnonzero(np.diff(targets.indptr) | (chosen.loss == "log"))
+            over_history = SparseProduct([network.relation("U", "K")[rows]], device)
+            total, summed = map(over_history, pairs(everything, concepts))  # (learners, targets)
             scale = (total.clamp(min=_LEAST_WEIGHT).log() * -chosen.beta).exp()
-            logits = summed * scale + net.bias.index_select(0, target)
-            met = torch.from_numpy(network.relation("K", "U")[concepts].T.toarray("C")).to(device)
+            logits = summed * scale + net.bias[concepts]
+            met = torch.from_numpy(targets[rows].toarray()).to(device)
             if chosen.loss == "log":
                 return nn.functional.binary_cross_entropy_with_logits(logits, met)
             return -(logits.log_softmax(dim=1) * met).sum() / met.sum().clamp(min=1)
 
         def keep() -> None:
-            weights, votes = np.empty((2, network.concepts, network.concepts), np.float32)
-            for start in range(0, network.concepts, size):
-                target = torch.arange(network.concepts, device=device)[start : start + size]
-                for table, block in zip((weights, votes), net(target), strict=True):
-                    table[:, start : start + size] = block.cpu().numpy()
+            self.__dict__.pop("_tables", None)
+            weights, votes = np.empty((2, near.sources.shape[1], network.concepts), np.float32)
+            for sources, targets in near:
+                for part in np.split(targets, range(size, len(targets), size)):
+                    weights[:, part], votes[:, part] = (
+                        t.cpu().numpy() for t in pairs(sources, part)
+                    )
             bias = net.bias.detach().cpu().numpy().copy()
-            self.learned = {"weights": weights, "votes": votes, "bias": bias}
+            self.learned = near.arrays() | {"weights": weights, "votes": votes, "bias": bias}
 
         self.fit_module(net, batches, loss, lesson, keep)
+
+    @cached_property
+    def _tables(self) -> list[PairTable]:
+        near = Neighbourhoods.kept(self.learned, self.network.concepts)
+        return [PairTable(near, self.learned[name]) for name in ("weights", "votes")]
 
     def score(self, histories: Histories) -> np.ndarray:
         return self.explained(histories)[0]
 
     def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
-        met, votes, bias = self.network.met(histories), self.learned["votes"], self.learned["bias"]
-        total = np.maximum(met @ self.learned["weights"], _LEAST_WEIGHT)
-        voted = (met @ votes) / total**self.settings.beta
+        met, bias, (weights, votes) = (
+            self.network.met(histories),
+            self.learned["bias"],
+            self._tables,
+        )
+        total = np.maximum(weights.summed(met), _LEAST_WEIGHT)
+        voted = votes.summed(met) / total**self.settings.beta
 
         def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
             source = leading_sources(met, votes, query, concept)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ackrec.recommending.models.base import Explain, Explanation, Model
+from ackrec.recommending.models.neighbourhoods import PairTable
 from data_pipeline.histories import Histories
 from data_pipeline.relations import row_of
 
@@ -51,7 +52,7 @@ def popular_shares(model: Model) -> np.ndarray:
 
 def leading_sources(
     voters: sparse.csr_array,
-    votes: sparse.csr_array | np.ndarray,
+    votes: sparse.csr_array | PairTable,
     query: np.ndarray,
     concept: np.ndarray,
 ) -> np.ndarray:

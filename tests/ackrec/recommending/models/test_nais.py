@@ -1,11 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
 
 import ackrec
 from ackrec.recommending.models import nais
+from ackrec.recommending.models.neighbourhoods import Neighbourhoods
 
 
 @pytest.fixture(scope="module")
@@ -19,29 +18,27 @@ def published(net, met, target, beta):
     products = [net.targets[target] * net.sources[source] for source in met if source != target]
     weights = [(net.query @ net.project(product).relu()).exp() for product in products]
     summed = sum(weight * product.sum() for weight, product in zip(weights, products, strict=True))
-    return float(net.bias[target] + summed / sum(weights) ** beta)
+    return float(net.bias[target] + summed / max(sum(weights), 1e-9) ** beta)
 
 
-@pytest.mark.parametrize("loss", ["log", "softmax"])
-def test_scores_follow_the_published_formula(tables, monkeypatch, loss):
+@pytest.mark.parametrize(("loss", "neighbours"), [("log", 20), ("softmax", 20), ("softmax", 16)])
+def test_scores_follow_the_published_formula(tables, monkeypatch, loss, neighbours):
     nets, build = [], nais.PairNet
     monkeypatch.setattr(nais, "PairNet", lambda *shape: nets.append(build(*shape)) or nets[-1])
-    model = ackrec.train(tables, "nais", {"epochs": 6, "beta": 0.6, "loss": loss}).model
+    settings = {"epochs": 6, "beta": 0.6, "loss": loss, "neighbours": neighbours}
+    model = ackrec.train(tables, "nais", settings).model
+    near = Neighbourhoods.kept(model.learned, 20)
+    heard = near.sources[near.group]
     met = model.network.relation("U", "K")
     learners = np.flatnonzero(np.diff(met.indptr) > 1)[:3]
 
     scores = model.score(model.network.histories.select(learners))
 
     expected = [
-        [published(nets[-1], met[[learner]].indices, target, 0.6) for target in range(20)]
+        [
+            published(nets[-1], np.intersect1d(met[[learner]].indices, heard[k]), k, 0.6)
+            for k in range(20)
+        ]
         for learner in learners
     ]
     np.testing.assert_allclose(scores, expected, atol=1e-4)
-
-
-def test_refuses_a_catalogue_whose_tables_will_not_fit(tables, monkeypatch):
-    network = ackrec.build_network(tables)
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000))
-
-    with pytest.raises(ackrec.InputError, match="nais on 20 concepts"):
-        nais.Nais(nais.Nais.Settings(), network, None).check()
