@@ -24,12 +24,15 @@ from ackrec.settings import checked_settings
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run
 from data_pipeline.dataset import Data, load
+from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError, counted, first_few, log
 from data_pipeline.network import Activity, Network, only_activity
 from data_pipeline.schema import DateOrder
 
 KIND = "recommender"
 _UNEXPLAINED = Explanation((), np.zeros((0, 0)))
+_BYTES_PER_ROW = 300  # of a list, while its frame is put together
+_BYTES_PER_EXPLAINED_ROW = 4_000  # repeated for each of up to 16 paths
 _NOT_STORED = ("answers", "folds", "questions", "question_concepts")
 
 
@@ -119,10 +122,10 @@ class Recommender:
 
         A concept's contributions sum to its score. `filters` are those of `recommend`.
         """
-        roster = self.roster(users, history)
+        roster, only = self.roster(users, history), Filter.of(self.network, **filters)
         frames = [
             exports.contributions(rows, self._frame(roster, [rows]))
-            for rows in self._rows(roster, top, Filter.of(self.network, **filters))
+            for rows in self._rows(roster, top, only, _BYTES_PER_EXPLAINED_ROW)
         ]
         return pd.concat(frames or [exports.no_contributions()], ignore_index=True)
 
@@ -159,11 +162,18 @@ class Recommender:
         blocks = [replace(rows, explanation=_UNEXPLAINED) for rows in self._rows(roster, top, only)]
         return self._frame(roster, blocks)
 
-    def _rows(self, roster: Roster, top: int, only: Filter) -> Iterator[Rows]:
+    def _rows(
+        self, roster: Roster, top: int, only: Filter, bytes_per_row: int = _BYTES_PER_ROW
+    ) -> Iterator[Rows]:
         check_top(top)
         if len(roster.ids) <= block_size(self.network):  # nothing to wait for
             yield from self.lister.rows(roster.histories, top, only)
             return
+        require_memory(
+            len(roster.ids) * min(top, self.network.concepts) * bytes_per_row,
+            f"A list of {top:,} for each of {len(roster.ids):,} learners",
+            "Lower --top, or take the learners in parts with --shard.",
+        )
         done = 0
         with progress_bar("recommending", len(roster.ids)) as show:
             for rows in self.lister.rows(roster.histories, top, only):

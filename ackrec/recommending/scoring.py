@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ackrec.metrics.ranks import rank_positives, sample_negatives
-from ackrec.recommending.models.base import Lesson, Model
+from ackrec.recommending.models.base import MOST_QUERIES_PER_BLOCK, Lesson, Model
 from ackrec.recommending.models.starter import Starter
 from data_pipeline.histories import Histories
 from data_pipeline.messages import InputError
@@ -15,14 +15,13 @@ from data_pipeline.relations import row_of
 from data_pipeline.splits import Queries
 
 _CELLS_PER_BLOCK = 8_000_000
-_MOST_QUERIES_PER_BLOCK = 512
 
 Score = Callable[[Histories], np.ndarray]
 
 
 def block_size(network: Network) -> int:
     """How many queries to score at once, so that memory does not grow with their number."""
-    return int(np.clip(_CELLS_PER_BLOCK // network.concepts, 1, _MOST_QUERIES_PER_BLOCK))
+    return int(np.clip(_CELLS_PER_BLOCK // network.concepts, 1, MOST_QUERIES_PER_BLOCK))
 
 
 class Scorer:
@@ -67,7 +66,7 @@ class Exam:
         self.negatives = np.concatenate(
             [
                 sample_negatives(queries.positives[rows], network.met(histories), rng)
-                for rows, histories in queries.blocks(_MOST_QUERIES_PER_BLOCK)
+                for rows, histories in queries.blocks(MOST_QUERIES_PER_BLOCK)
             ]
         )  # (positives, 99), padded with -1
 

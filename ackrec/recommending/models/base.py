@@ -11,9 +11,13 @@ from scipy import sparse
 from ackrec import settings
 from ackrec.training.run import Curve, Run
 from data_pipeline.histories import Histories
+from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError
 from data_pipeline.network import Network
 from data_pipeline.schema import Kind
+
+MOST_QUERIES_PER_BLOCK = 512  # that a model is asked to score at once
+_BYTES_PER_MEETING = 70  # of a row with a concept, while the steps are found
 
 
 class Unsupported(InputError):
@@ -60,6 +64,7 @@ class Model(ABC):
     path: ClassVar[str] = "profile"  # names the reason, if the score is not a sum of parts
     stops_early: ClassVar[bool] = False
     reads_history: ClassVar[bool] = True  # if not, it knows only the learners it trained on
+    bytes_per_row: ClassVar[int] = 60  # of activity, that training needs whatever the settings
     # For tuning: the values worth trying for each setting.
     search_space: ClassVar[dict[str, list[Any]]] = {}
 
@@ -74,8 +79,25 @@ class Model(ABC):
         self.learned = learned or {}
         self.curve = Curve()
 
-    def check(self) -> None:  # noqa: B027
-        """Before any training, say what the data lacks, or raise `Unsupported`."""
+    def check(self) -> None:
+        """Before any training, refuse data or settings that the model cannot work with."""
+        self.check_data()
+        network, needs = self.network, self.memory()
+        activity = network.histories.activity
+        meetings = np.diff(network.carries.indptr)[activity.item].sum()
+        fixed = len(activity.item) * self.bytes_per_row + meetings * _BYTES_PER_MEETING
+        remedy = "Use fewer learners or a shorter period, or a machine with more memory."
+        if needs and max(needs.values()) > fixed / 2:
+            remedy = f"Lower the setting {max(needs, key=needs.__getitem__)}."
+        job = f"Training on {network.learners:,} learners and {network.concepts:,} concepts"
+        require_memory(fixed + sum(needs.values()), job, remedy)
+
+    def check_data(self) -> None:  # noqa: B027
+        """Say what the data lacks, or raise `Unsupported`."""
+
+    def memory(self) -> dict[str, float]:
+        """The bytes that training holds at its peak, by the setting that they grow with."""
+        return {}
 
     @abstractmethod
     def fit(self, lesson: Lesson) -> None:

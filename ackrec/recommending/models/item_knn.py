@@ -11,8 +11,9 @@ from ackrec.recommending.models.base import Lesson
 from ackrec.recommending.models.neighbours import Neighbours
 from data_pipeline.histories import Histories
 from data_pipeline.relations import canonical, row_of, strongest
+from data_pipeline.threads import in_threads
 
-_CELLS_PER_BLOCK = 8_000_000
+_CELLS_PER_BLOCK = 2_000_000
 
 
 class ItemKnn(Neighbours):
@@ -31,10 +32,14 @@ class ItemKnn(Neighbours):
         "asymmetry": [0.25, 0.5, 0.75, 1.0],
     }
 
+    def memory(self) -> dict[str, float]:
+        concepts = self.network.concepts
+        return {"neighbours": 24 * concepts * min(self.settings.neighbours, concepts)}
+
     def fit(self, lesson: Lesson) -> None:
         concepts = self.network.concepts
         size = max(_CELLS_PER_BLOCK // concepts, 1)
-        blocks = [self._nearest(start, start + size) for start in range(0, concepts, size)]
+        blocks = in_threads(lambda at: self._nearest(at, at + size), range(0, concepts, size))
         videos = sparse.csr_array((self.network.videos, concepts))
         self.keep_sparse("votes", canonical(sparse.vstack([videos, *blocks])))
 

@@ -32,6 +32,11 @@ class Markov(Neighbours):
         "popularity": [1e-4, 1e-2, 0.03, 0.1],
     }
 
+    def memory(self) -> dict[str, float]:
+        network = self.network
+        pairs = len(network.histories.activity.item) * self.settings.window
+        return {"window": 8 * min(pairs, network.items**2)}
+
     def fit(self, lesson: Lesson) -> None:
         network, chosen = self.network, self.settings
         follows = transitions(

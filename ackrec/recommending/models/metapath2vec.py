@@ -47,7 +47,7 @@ class Metapath2vec(Embedded):
         "learning_rate": [0.02, 0.05],
     }
 
-    def check(self) -> None:
+    def check_data(self) -> None:
         metapath = self.settings.metapath
         if cause := metapaths.lacking(self.network, metapath):
             raise Unsupported(f"metapath2vec cannot walk {metapath}: {cause}. Choose another.")

@@ -25,7 +25,7 @@ class Syllabus(Model):
         "popularity": [0.0, 1e-4, 0.01, 0.03, 0.1],
     }
 
-    def check(self) -> None:
+    def check_data(self) -> None:
         for table in ("course_videos", "views"):
             if not self.network.dataset.has(table):
                 raise Unsupported(

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,10 +108,12 @@ def test_a_list_length_out_of_range_is_refused(recommender, top):
         recommender.recommend(top=top)
 
 
-def test_ease_refuses_a_catalogue_that_will_not_fit():
-    clicks = pd.DataFrame({"user_id": "u", "concept_id": range(400_000)})
-    with pytest.raises(ackrec.InputError, match="GB of memory"):
-        ackrec.train({"clicks": clicks}, "ease")
+def test_lists_that_will_not_fit_are_refused(recommender, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**6))
+    learners = range(5_000)
+    with pytest.raises(ackrec.InputError, match=r"5,000 learners needs about.*--top.*--shard"):
+        recommender.recommend(learners)
+    assert len(recommender.recommend(learners, top=1, shard="1/5")) == 1_000
 
 
 @given(

@@ -1,7 +1,7 @@
 """Fitting, scoring and explaining with the default model."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -10,22 +10,24 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ackrec.recommending.models.base import Explain, Lesson, Unsupported
+from ackrec.recommending.models.base import MOST_QUERIES_PER_BLOCK, Explain, Lesson, Unsupported
 from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.crowd import Crowd, crowd_of
 from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
 from ackrec.recommending.models.default.explainer import Explainer
-from ackrec.recommending.models.default.folds import folds_of
+from ackrec.recommending.models.default.folds import folds_of, step_budget
 from ackrec.recommending.models.default.net import AckrecNet, Bag, Concepts, Queries, Scored
-from ackrec.recommending.models.default.objective import Batch, batch_size, epoch_batches
+from ackrec.recommending.models.default.objective import POOL, Batch, batch_size, epoch_batches
+from ackrec.recommending.models.default.paths import PATHS
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.default.slate import Slate
 from ackrec.recommending.models.graph_settings import report_lacking
-from ackrec.recommending.models.neural import NeuralModel
+from ackrec.recommending.models.neural import BYTES_PER_WEIGHT, NeuralModel
 from ackrec.training.descent import Group
 from ackrec.training.loop import device_of, seeded
 from data_pipeline.histories import Histories
 from data_pipeline.schema import Kind
+from data_pipeline.threads import in_threads
 
 _NET = "net."
 _LEARNERS_PER_BLOCK = 4_096
@@ -33,6 +35,7 @@ _LEARNERS_PER_BLOCK = 4_096
 
 class Ackrec(NeuralModel):
     Settings = AckrecSettings
+    bytes_per_row = 230
     search_space: ClassVar[dict[str, list[Any]]] = {
         "dropout": [0.1, 0.3, 0.5],
         "id_decay": [0.1, 0.5, 2.0],
@@ -41,13 +44,29 @@ class Ackrec(NeuralModel):
         "learning_rate": [0.003, 0.01, 0.02],
     }
 
-    def check(self) -> None:
+    def check_data(self) -> None:
         network, settings = self.network, self.settings
         report_lacking(settings.user_paths, partial(graph.hop_lacking, network))
         report_lacking(settings.concept_paths, partial(graph.propagation_lacking, network))
         if settings.variant in ("s", "r") and self._features is None:
             needed = "names or vectors" if settings.variant == "s" else "videos or courses"
             raise Unsupported(f"The variant {settings.variant} needs concepts to have {needed}.")
+
+    def memory(self) -> dict[str, float]:
+        network, settings = self.network, self.settings
+        steps = min(step_budget(network), len(network.histories.activity.item))
+        batch = min(batch_size(network, settings.batch_size), steps)
+        candidates = min(settings.candidates, network.concepts)
+        # Validation holds a float64 copy of the weights, and scores blocks in float64.
+        per_weight, queries = BYTES_PER_WEIGHT + 12, max(batch, 2 * MOST_QUERIES_PER_BLOCK)
+        vectors = sum(self._hops.widths[graph.CONCEPT_BAG :])
+        return {
+            "factors": settings.factors * (network.items + network.concepts) * per_weight,
+            "dim": settings.dim * (vectors * per_weight + 120 * network.concepts),
+            "candidates": candidates * len(PATHS) * (5 * steps + 40 * queries),
+            "hidden": settings.hidden * 16 * candidates * queries,
+            "batch_size": batch * 32 * min(POOL, network.concepts),
+        }
 
     @cached_property
     def _features(self) -> np.ndarray | None:
@@ -96,7 +115,10 @@ class Ackrec(NeuralModel):
         self.learned["user_paths"] = np.array(
             list(map(settings.user_paths.index, self._user_paths))
         )
-        crowd = crowd_of(network, network.histories.activity)
+        # word2vec keeps to one core, which leaves the other to count the crowd.
+        count = partial(crowd_of, network, network.histories.activity)
+        jobs: list[Callable[[], Any]] = [count, lambda: self._features]
+        crowd, _ = in_threads(lambda job: job(), jobs)
         self.keep_sparse("tables", crowd.tables)
         self.learned |= self._side(crowd) | {"watched": crowd.watched}
         horizon = settings.horizon or lesson.horizon

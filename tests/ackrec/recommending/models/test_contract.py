@@ -2,6 +2,7 @@
 
 import random
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -238,6 +239,19 @@ def test_one_seed_gives_one_result_and_leaves_global_random_state_alone(name):
 
     assert random_states() == before
     pd.testing.assert_frame_equal(again, first, check_exact=True)
+
+
+def test_training_that_cannot_fit_in_memory_is_refused_before_it_starts(name, monkeypatch):
+    tables = ackrec.load(awkward())
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=20_000))
+    monkeypatch.setattr(model_class(name), "fit", lambda *_: pytest.fail("training began"))
+    needs = trained(name).model.memory()
+
+    with pytest.raises(ackrec.InputError, match="64 learners and 41 concepts needs about") as error:
+        ackrec.train(tables, name, small(name))
+
+    assert set(needs) <= set(model_class(name).Settings.model_fields)
+    assert ("Lower the setting" in str(error.value)) == (max(needs.values(), default=0) > 30_000)
 
 
 def test_the_search_space_holds_valid_settings(name):
