@@ -1,8 +1,9 @@
 """Work on several cores, for NumPy, SciPy and compiled code, which release the GIL."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 # torchrun and batch systems set OMP_NUM_THREADS. Each thread holds a block, hence the cap.
@@ -13,7 +14,12 @@ Given = TypeVar("Given")
 Made = TypeVar("Made")
 
 
-def in_threads(work: Callable[[Given], Made], each: Iterable[Given]) -> list[Made]:
-    """`map`, in order. No result may depend on which thread makes it."""
+def in_threads(work: Callable[[Given], Made], each: Iterable[Given]) -> Iterator[Made]:
+    """`map`, in order, and never far ahead of its reader."""
     with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(work, each))
+        waiting: deque[Future[Made]] = deque()
+        for given in each:
+            waiting.append(pool.submit(work, given))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

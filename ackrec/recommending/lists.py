@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
 from ackrec.recommending.filters import Filter
-from ackrec.recommending.models.base import Explanation
+from ackrec.recommending.models.base import Explanation, Model
 from ackrec.recommending.offers import Offers, courses_taken
 from ackrec.recommending.ranking import top_cells
 from ackrec.recommending.reasons import Reasons
 from ackrec.recommending.scoring import Scorer, block_size, check_scores
 from data_pipeline.histories import Histories
+from data_pipeline.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -57,24 +58,26 @@ class Lister:
 
         `skip` is (queries, concepts): further cells to leave out.
         """
+
+        def listed(model: Model, queries: np.ndarray) -> Rows:
+            block = histories if len(queries) == len(histories) else histories.select(queries)
+            scores, explain = model.explained(block)
+            check_scores(scores)
+            taken = courses_taken(self.network, block)
+            only.apply(scores, block, taken)
+            if skip is not None:
+                scores[skip[queries].nonzero()] = -np.inf
+            query, rank, concept = top_cells(scores, top)
+            why = explain(query, concept)
+            video, course = self.offers.choose(
+                query, concept, taken, only.courses, only.own_courses, why.course, why.item
+            )
+            reason, score = self._reasons.words(why, concept, video, course), scores[query, concept]
+            return Rows(queries[query], rank, concept, score, reason, video, course, why)
+
         size = block_size(self.network)
-        for model, its_queries in self.scorer.share_out(histories):
-            for start in range(0, len(its_queries), size):
-                queries = its_queries[start : start + size]
-                block = histories if len(queries) == len(histories) else histories.select(queries)
-                scores, explain = model.explained(block)
-                check_scores(scores)
-                taken = courses_taken(self.network, block)
-                only.apply(scores, block, taken)
-                if skip is not None:
-                    scores[skip[queries].nonzero()] = -np.inf
-                query, rank, concept = top_cells(scores, top)
-                why = explain(query, concept)
-                video, course = self.offers.choose(
-                    query, concept, taken, only.courses, only.own_courses, why.course, why.item
-                )
-                reason, score = (
-                    self._reasons.words(why, concept, video, course),
-                    scores[query, concept],
-                )
-                yield Rows(queries[query], rank, concept, score, reason, video, course, why)
+        for model, queries in self.scorer.share_out(histories):
+            first, *others = np.split(queries, range(size, len(queries), size))
+            # The first alone, since it fills the model's caches.
+            yield listed(model, first)
+            yield from in_threads(partial(listed, model), others)

@@ -14,7 +14,7 @@ from data_pipeline.network import Network
 from data_pipeline.relations import row_of
 from data_pipeline.splits import Queries
 
-_CELLS_PER_BLOCK = 8_000_000
+_CELLS_PER_BLOCK = 4_000_000
 
 Score = Callable[[Histories], np.ndarray]
 

@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from data_pipeline.importers.intake import Intake
 from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError, log
 from data_pipeline.reading.text_files import line_blocks, opened
-from data_pipeline.threads import THREADS
+from data_pipeline.threads import THREADS, in_threads
 
 TEXT = "VARCHAR"
 BROKEN = "line is not valid JSON"
@@ -85,15 +84,8 @@ def _in_parallel(
         return file, _parse(intake, paths[file], records, lines)
 
     intake.db.execute("SET threads = 1")  # the pool keeps the cores busy
-    with ThreadPoolExecutor(THREADS) as pool:
-        waiting: deque[Future[tuple[int, _Parsed]]] = deque()
-        for file, path in enumerate(paths):
-            for lines in _blocks(path):
-                waiting.append(pool.submit(parse, file, lines))
-                if len(waiting) > THREADS:
-                    yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+    blocks = ((file, lines) for file, path in enumerate(paths) for lines in _blocks(path))
+    yield from in_threads(lambda block: parse(*block), blocks)
     intake.db.execute(f"SET threads = {THREADS}")
 
 

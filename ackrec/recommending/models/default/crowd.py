@@ -69,7 +69,7 @@ class _Following:
             sources = np.flatnonzero(ahead >= gap)
             return moments[sources].T.tocsr() @ moments[sources + gap]
 
-        self._at_gap = in_threads(at_gap, range(1, len(_LATER) + 1))
+        self._at_gap = list(in_threads(at_gap, range(1, len(_LATER) + 1)))
 
     def pairs(self, weights: np.ndarray) -> sparse.csr_array:
         """(items, items), with a weight for each gap of 1, 2, … moments."""
@@ -100,7 +100,7 @@ def _together(used: sparse.csr_array, met: sparse.csr_array) -> sparse.csr_array
     def block(row: int) -> sparse.csr_array:
         return strongest(users[row : row + _ROWS_PER_BLOCK] @ targets, _CELLS_PER_ROW)
 
-    return sparse.vstack(in_threads(block, range(0, users.shape[0], _ROWS_PER_BLOCK)))
+    return sparse.vstack([*in_threads(block, range(0, users.shape[0], _ROWS_PER_BLOCK))])
 
 
 def _priors(
