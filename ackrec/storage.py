@@ -24,7 +24,7 @@ from data_pipeline.messages import InputError
 from data_pipeline.output import check_file, whole_file
 from data_pipeline.schema import KIND_OF_COLUMN, KINDS, TABLES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "ackrec.json"
 _ARRAYS = "arrays.safetensors"
 

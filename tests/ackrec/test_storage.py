@@ -39,7 +39,7 @@ def test_ids_come_back_as_written_from_a_file_of_plain_parts(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade ackrec"),
+        ({"format": 3}, "Upgrade ackrec"),
         ({"kind": "tracer"}, "holds a tracer"),
         ({"details": {"model": "os:system"}}, "Unknown model"),
         ({"tables": ["views"]}, "damaged"),
