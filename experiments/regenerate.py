@@ -66,6 +66,11 @@ PAGES = {
         "experiments.groups_methods {out}/oulad/indicators.csv --paper",
         "experiments.groups_planted",
     ],
+    "training": [
+        *(f"experiments.two_processes {data} --seeds 3" for data in BOTH),
+        "ackrec import sequences {data}/assist2009 --out {out}/assist2009",
+        "experiments.two_processes {out}/assist2009 --tracer --seeds 3",
+    ],
     "plans": ["experiments.plan_simulation"],
     "speed": [
         f"experiments.benchmark {{out}}/benchmark --data {MOOCCUBE} --data {CLICKS} {{peers}}"

@@ -23,7 +23,9 @@ def predict(stopwatch: Stopwatch) -> dict:
 
 def _answers() -> pd.DataFrame:
     names = {"order": "order_id", "concept_id": "skill_name"}
-    return exchange.answers().rename(columns=names).astype({"skill_name": "str"})
+    answers = exchange.answers().rename(columns=names)
+    # It filters the whole table once for each concept, which is far faster on categories.
+    return answers.assign(skill_name=answers["skill_name"].astype("str").astype("category"))
 
 
 def _fitted(answers: pd.DataFrame) -> Model:
