@@ -23,6 +23,7 @@ from data_pipeline.schema import (
     DateOrder,
     Kind,
 )
+from data_pipeline.threads import in_threads
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,11 +48,10 @@ class Dataset:
         known: Mapping[Kind, pd.Index] | None = None,
     ) -> "Dataset":
         """Index tables that `reading` has checked. `known` adds ids that no row names."""
-        columns = {
-            (name, column): pd.factorize(frame[column])
-            for name, frame in tables.items()
-            for column in TABLES[name].ids
+        given = {
+            (name, column): tables[name][column] for name in tables for column in TABLES[name].ids
         }
+        columns = dict(zip(given, in_threads(pd.factorize, given.values()), strict=True))
         ids = {}
         for kind in KINDS:
             named = [
@@ -207,7 +207,8 @@ def load(data: Data, dates: DateOrder | None = None) -> Dataset:
             f"{folder} holds no table. Name each file for its table ({', '.join(TABLES)}), "
             f"ending in {', '.join(TABLE_SUFFIXES)}."
         )
-    tables = {name: reading.read_table(path, TABLES[name], dates) for name, path in files.items()}
+    read = in_threads(lambda name: reading.read_table(files[name], TABLES[name], dates), files)
+    tables = dict(zip(files, read, strict=True))
     vectors = None
     if (folder / VECTORS_FILE).exists():
         files[VECTORS_FILE] = folder / VECTORS_FILE
