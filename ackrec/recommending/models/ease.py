@@ -13,6 +13,8 @@ from ackrec.recommending.models.neighbourhoods import Neighbourhoods, PairTable
 from data_pipeline.histories import Histories
 from data_pipeline.messages import InputError
 
+_FLOAT32_CONDITION = 1e4
+
 
 class Ease(Model):
     class Settings(settings.Settings):
@@ -47,7 +49,8 @@ class Ease(Model):
 
 def ease_weights(gram: np.ndarray, l2: float) -> np.ndarray:
     """The closed-form (sources, targets) weights, with a zero diagonal."""
-    gram = gram.astype(np.float64)
+    # The trace over l2 bounds the condition number, and so what rounding can do.
+    gram = gram.astype(np.float32 if gram.trace() < _FLOAT32_CONDITION * l2 else np.float64)
     gram[np.diag_indices_from(gram)] += l2
     try:
         # The transpose is the same matrix, in the order that LAPACK can overwrite.

@@ -52,6 +52,15 @@ class Metapath2vec(Embedded):
         if cause := metapaths.lacking(self.network, metapath):
             raise Unsupported(f"metapath2vec cannot walk {metapath}: {cause}. Choose another.")
 
+    def memory(self) -> dict[str, float]:
+        looked_up = min(self._numbers(self.settings.context) * self.network.learners, _MOST_NUMBERS)
+        return super().memory() | {"walks": 10 * looked_up}
+
+    def _numbers(self, context: int) -> int:
+        """In the embeddings that one learner's walks look up."""
+        chosen = self.settings
+        return chosen.walks * chosen.windows * context * (1 + chosen.negatives) * chosen.dim
+
     def fit(self, lesson: Lesson) -> None:
         network, chosen, device = self.network, self.settings, device_of(self.run)
         letters = chosen.metapath.split("-")
@@ -72,8 +81,7 @@ class Metapath2vec(Embedded):
             )
             torch.nn.init.normal_(net.embedding.weight, std=_SPREAD)
         net.to(device)
-        numbers = chosen.walks * chosen.windows * context * (1 + chosen.negatives) * chosen.dim
-        size = min(network.learners // chosen.batches, _MOST_NUMBERS // numbers) + 1
+        size = min(network.learners // chosen.batches, _MOST_NUMBERS // self._numbers(context)) + 1
         walks_from = net.loader().collate_fn
 
         def batches(rng: np.random.Generator) -> list[np.ndarray]:

@@ -76,7 +76,8 @@ class Nais(NeuralModel):
         chosen, concepts = self.settings, self.network.concepts
         return {
             # Two float32 tables: as kept and as scored, in the trial and in the full fit.
-            "neighbours": 32 * concepts * min(chosen.neighbours, concepts) + 24 * _MOST_CELLS,
+            "neighbours": 32 * concepts * min(chosen.neighbours, concepts)
+            + 40 * min(_MOST_CELLS, concepts**2 * chosen.hidden),
             "dim": 2 * concepts * chosen.dim * BYTES_PER_WEIGHT,
         }
 

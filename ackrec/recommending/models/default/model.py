@@ -62,10 +62,10 @@ class Ackrec(NeuralModel):
         vectors = sum(self._hops.widths[graph.CONCEPT_BAG :])
         return {
             "factors": settings.factors * (network.items + network.concepts) * per_weight,
-            "dim": settings.dim * (vectors * per_weight + 120 * network.concepts),
+            "dim": settings.dim * (vectors * per_weight + 200 * network.concepts),
             "candidates": candidates * len(PATHS) * (5 * steps + 40 * queries),
             "hidden": settings.hidden * 16 * candidates * queries,
-            "batch_size": batch * 32 * min(POOL, network.concepts),
+            "batch_size": batch * 20 * min(POOL, network.concepts),
         }
 
     @cached_property

@@ -143,7 +143,7 @@ class AckrecPaper(NeuralModel):
         weights = nodes + context + sum(paths) * dim * settings.layers
         return {
             "dim": dim * (weights * BYTES_PER_WEIGHT + 8 * embedded + 24 * nodes),
-            "layers": 4 * dim * embedded * settings.layers,
+            "layers": 8 * dim * embedded * settings.layers,
             "factors": settings.factors * nodes * (BYTES_PER_WEIGHT + 12),
         }
 
