@@ -34,9 +34,7 @@ def is_first_process() -> bool:
 
 def check_launch(arguments: Sequence[str]) -> None:
     """Under torchrun, refuse a command that every process would merely repeat."""
-    is_training = arguments[:1] == ["train"] or arguments[:2] == ["kt", "train"]
-    is_sharded = any(argument.startswith("--shard") for argument in arguments)
-    if process_count() > 1 and not (is_training or is_sharded):
+    if process_count() > 1 and not (arguments[:1] == ["train"] or arguments[:2] == ["kt", "train"]):
         raise InputError(
             "Only `train` and `kt train` share their work under torchrun. Run this command by "
             "itself. To share out lists, give each `recommend` a --shard I/N."

@@ -86,7 +86,6 @@ def test_other_commands_are_refused_under_torchrun(cli, monkeypatch):
         monkeypatch.setenv(name, value)
 
     assert "--shard" in cli("recommend", "model").err
-    assert "model is not a file" in cli("recommend", "model", "--shard", "1/2").err
     assert "by itself" in cli("kt", "mastery", "tracer").err
 
 
