@@ -62,6 +62,11 @@ class Checkpoint:
             log.info(f"Resuming from {self.path}.")
         elif self._resume:
             log.warning(f"There is no checkpoint {self.path}, so training starts afresh.")
+        elif self.path.exists():
+            log.warning(
+                f"{self.path} holds an unfinished training, which this one will replace. To go on "
+                "with that one, stop now and add --resume."
+            )
 
     def _read(self) -> str | None:
         """Read the file, if it is wanted. Returns what is wrong with it."""
@@ -76,13 +81,19 @@ class Checkpoint:
         if other := self._differences(saved):
             return (
                 f"{self.path} is from a training that differs in its {other}. "
-                "Repeat that command, or train without --resume."
+                "Make them agree, or train without --resume."
             )
         self.is_saved = True
         return None
 
     def _differences(self, other: dict[str, Any]) -> str:
-        return " and ".join(key for key, value in self._identity.items() if other.get(key) != value)
+        """What differs, and for settings, what the other side has."""
+        keys = [key for key, value in self._identity.items() if other.get(key) != value]
+        if keys == ["settings"] and isinstance(theirs := other.get("settings"), dict):
+            ours = self._identity["settings"]
+            if had := [f"{key}={value}" for key, value in theirs.items() if ours.get(key) != value]:
+                return f"settings ({', '.join(had)})"
+        return " and ".join(keys)
 
     def next_stage(self) -> tuple[dict[str, np.ndarray], Any]:
         """Move on to the next stage, and hand over what was saved of it."""

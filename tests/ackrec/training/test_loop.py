@@ -150,3 +150,16 @@ def test_options_that_change_the_data_change_the_checkpoint(tmp_path, monkeypatc
 
     with pytest.raises(InputError, match=r"differs in its data\."):
         train(tables, "bpr", resume=True, **options | other)
+
+
+def test_a_checkpoint_names_its_other_settings_and_is_not_replaced_unannounced(tmp_path, caplog):
+    with pytest.raises(KeyboardInterrupt), checkpoint_beside(tmp_path / "m", False) as checkpoint:
+        checkpoint.bind(settings={"dim": 8, "epochs": 3})
+        regress(Run(checkpoint=checkpoint), stop_at=9)
+    other = {"dim": 4, "epochs": 3}
+
+    with pytest.raises(InputError, match=r"settings \(dim=8\)"):
+        Checkpoint(checkpoint.path, resume=True).bind(settings=other)
+    assert "will replace" not in caplog.text
+    Checkpoint(checkpoint.path, resume=False).bind(settings=other)
+    assert "will replace" in caplog.text
