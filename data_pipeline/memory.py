@@ -19,7 +19,7 @@ def require_memory(needed_bytes: float, job: str, remedy: str) -> None:
     """Stop before a job whose estimated need is more than the memory that is free."""
     import psutil
 
-    free = min([psutil.virtual_memory().available, *_room_in_groups()])
+    free = min([psutil.virtual_memory().available, *_room_in_groups(), *_address_room()])
     # Each of torchrun's processes on this machine does the same job.
     copies = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if needed_bytes * copies > free:
@@ -45,10 +45,19 @@ def shortage_explained() -> Iterator[None]:
     except Exception as error:
         if not is_shortage(error):
             raise
-        remedy = "Train with a lower dim or batch size"
+        remedy = "Lower what sets the job's size, such as --top or a model's dim"
         if "CUDA" in str(error):
             raise InputError(f"The GPU's memory ran out. {remedy}, or use --device cpu.") from error
         raise InputError(f"Memory ran out. {remedy}, or use less data.") from error
+
+
+def _address_room() -> Iterator[int]:
+    """What is left under `ulimit -v`, with which some batch systems hold a job to its memory."""
+    import psutil
+
+    process = psutil.Process()
+    if psutil.LINUX and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        yield max(limit - process.memory_info().vms, 0)
 
 
 def _room_in_groups() -> Iterator[int]:

@@ -57,3 +57,13 @@ def test_only_a_failed_allocation_is_explained_as_one():
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
     with pytest.raises(RuntimeError, match="size"), memory.shortage_explained():
         torch.ones(2) + torch.ones(3)
+
+
+def test_a_limit_on_the_address_space_counts(monkeypatch):
+    process = SimpleNamespace(
+        rlimit=lambda _: (3 * GB, 3 * GB), memory_info=lambda: SimpleNamespace(vms=GB)
+    )
+    monkeypatch.setattr("psutil.Process", lambda: process)
+
+    with pytest.raises(InputError, match=r"2\.0 GB is free"):
+        memory.require_memory(2.1 * GB, "This", "Lower it.")
