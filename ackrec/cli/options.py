@@ -32,6 +32,7 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="One setting; MODEL.KEY for one model only."),
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from an interrupted run.")]
+Shard = Annotated[str | None, typer.Option(metavar="I/N", help="Only share I of N of the whole.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 OutFolder = Annotated[

@@ -34,6 +34,7 @@ def plan(
     device: options.Device = "auto",
     activity: options.Activity = None,
     dates: options.Dates = None,
+    shard: options.Shard = None,
 ) -> None:
     """List what to study in order: prerequisites first, with reviews of what is weak.
 
@@ -46,5 +47,7 @@ def plan(
     given = None if history is None else load(history, dates)
     check_out(out, model, tracer, *(given.files if given else ()))
     recommender, traced = Recommender.load(model, device), options.given_tracer(tracer, device)
-    steps = planner.plan(recommender, users, traced, goal, given, top, weak, mastered, activity)
+    steps = planner.plan(
+        recommender, users, traced, goal, given, top, weak, mastered, activity, shard=shard
+    )
     deliver(steps, out)

@@ -60,9 +60,7 @@ def recommend(
     device: options.Device = "auto",
     activity: options.Activity = None,
     dates: options.Dates = None,
-    shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Only share I of N of the learners.")
-    ] = None,
+    shard: options.Shard = None,
 ) -> None:
     """List the concepts to study next, with a reason and a video for each.
 
@@ -84,9 +82,11 @@ def export(
     model: options.ModelFile,
     what: Annotated[Literal["embeddings", "attention"], typer.Option(help="What to export.")],
     out: options.OutFile = None,
+    device: options.Device = "auto",
+    shard: options.Shard = None,
 ) -> None:
     """Write what a model learned, by id."""
     from ackrec.recommending.recommender import Recommender
 
     check_out(out, model)
-    deliver(Recommender.load(model).export(what), out)
+    deliver(Recommender.load(model, device).export(what, shard), out)

@@ -38,6 +38,8 @@ def read_indicators(
     """Floats indexed by user_id, NaN where unknown. `only` names the columns that are needed."""
     if isinstance(source, str | os.PathLike) and not Path(source).exists():
         raise InputError(f"{source} does not exist. Give a table of indicators or a data folder.")
+    if isinstance(tracer, str | os.PathLike):
+        raise InputError(f'Give a loaded tracer, as in ackrec.Tracer.load("{tracer}").')
     if only is not None and tracer is not None:
         only = [name for name in only if name != MASTERY]
     dataset = None

@@ -1,5 +1,6 @@
 """An ordered list of what to study, in ids and DataFrames."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -37,9 +38,9 @@ _ACTIONS = pd.Index(["learn", "review"], dtype="str")
 
 
 def plan(
-    recommender: Recommender,
+    recommender: Recommender | str | os.PathLike[str],
     users: Ids | None = None,
-    tracer: "Tracer | None" = None,
+    tracer: "Tracer | str | os.PathLike[str] | None" = None,
     goal: str | int | None = None,
     history: Data | None = None,
     top: int | None = None,
@@ -47,6 +48,7 @@ def plan(
     mastered: float = MASTERED,
     activity: Activity | None = None,
     dates: DateOrder | None = None,
+    shard: str | None = None,
 ) -> pd.DataFrame:
     """user_id, step, concept_id, name, action (`learn` or `review`), reason and video_id.
 
@@ -55,15 +57,21 @@ def plan(
     which is a concept's id or name. A met concept is reviewed below a mastery of `weak`, and
     an unmet one is left out from `mastered` on, if most of their answers on it were right.
     """
+    if isinstance(recommender, str | os.PathLike):
+        recommender = Recommender.load(recommender)
+    if isinstance(tracer, str | os.PathLike):
+        from ackrec.tracing.tracer import Tracer
+
+        tracer = Tracer.load(tracer)
     planner = Planner(recommender, tracer)
     request = planner.request(goal, top, Levels(weak, mastered))
     given = None if history is None else load(history, dates)
-    roster = recommender.roster(users, given, activity)
+    roster = recommender.roster(users, given, activity).shard(shard)
     length = min(request.length, recommender.network.concepts)
     require_memory(
         _BYTES_A_STEP * length * len(roster.ids),
         f"Planning {counted(length, 'step')} for {counted(len(roster.ids), 'learner')}",
-        "Lower --top, or name fewer learners with --user or --history.",
+        "Lower --top, or take the learners in parts with --shard.",
     )
     for note in planner.notes:
         log.warning(note)

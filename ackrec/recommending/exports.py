@@ -10,7 +10,7 @@ from data_pipeline.messages import InputError, unknown
 _OF_A_LIST = ["user_id", "rank", "concept_id", "name", "score"]
 
 
-def learned(name: str, model: Model, what: str) -> pd.DataFrame:
+def learned(name: str, model: Model, what: str, share: slice) -> pd.DataFrame:
     """`embeddings`: kind, id, name, e0, e1, …. `attention`: kind, id, name, metapath, weight."""
     dataset = model.network.dataset
     if what == "embeddings":
@@ -29,9 +29,9 @@ def learned(name: str, model: Model, what: str) -> pd.DataFrame:
     if not values:
         raise InputError(f"This {name} model has no {what}. Train ackrec or ackrec-paper.")
     frames = [
-        pd.DataFrame({"kind": kind, "id": dataset.ids[kind], "name": dataset.names(kind)}).join(
-            part
-        )
+        pd.DataFrame({"kind": kind, "id": dataset.ids[kind], "name": dataset.names(kind)})
+        .join(part)
+        .iloc[share]
         for kind, part in values
     ]
     return pd.concat(frames, ignore_index=True)

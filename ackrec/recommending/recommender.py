@@ -18,7 +18,7 @@ from ackrec.recommending.models import model_class
 from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.models.starter import Starter
 from ackrec.recommending.ranking import check_top
-from ackrec.recommending.roster import Ids, Roster, roster_of
+from ackrec.recommending.roster import Ids, Roster, roster_of, shard_of
 from ackrec.recommending.scoring import Scorer, block_size
 from ackrec.settings import checked_settings
 from ackrec.training.progress import progress_bar
@@ -99,8 +99,7 @@ class Recommender:
         the learners.
         """
         only = Filter.of(self.network, courses, own_courses, exclude)
-        roster = self.roster(users, history, activity, dates)
-        roster = roster if shard is None else roster.shard(shard)
+        roster = self.roster(users, history, activity, dates).shard(shard)
         lists, histories = self.lists(roster, top, only), roster.histories
         rows = histories.activity.lengths + histories.enrollments.lengths
         if len(strangers := roster.ids[(histories.learner < 0) & (rows == 0)]):
@@ -129,9 +128,9 @@ class Recommender:
         ]
         return pd.concat(frames or [exports.no_contributions()], ignore_index=True)
 
-    def export(self, what: str = "embeddings") -> pd.DataFrame:
+    def export(self, what: str = "embeddings", shard: str | None = None) -> pd.DataFrame:
         """What the model learned, by id: its `embeddings` or its `attention`."""
-        return exports.learned(self.name, self.model, what)
+        return exports.learned(self.name, self.model, what, shard_of(shard))
 
     def roster(
         self,

@@ -24,14 +24,23 @@ class Roster:
     ids: pd.Index
     histories: Histories
 
-    def shard(self, text: str) -> "Roster":
-        """Share I of N, written `I/N`. Shares may be counted from 0 or from 1."""
-        match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", text.strip())
-        if match is None or int(match[1]) > int(match[2]):
-            raise InputError(f'"{text}" is not a shard. Write it like 2/8, from 1/8 to 8/8.')
-        count = int(match[2])
-        kept = np.arange((int(match[1]) - 1) % count, len(self.ids), count)
+    def shard(self, text: str | None) -> "Roster":
+        """One share of the learners; all of them if none is named."""
+        if text is None:
+            return self
+        kept = np.arange(len(self.ids))[shard_of(text)]
+        log.info(f"Shard {text} has {len(kept):,} of {counted(len(self.ids), 'learner')}.")
         return Roster(self.ids[kept], self.histories.select(kept))
+
+
+def shard_of(text: str | None) -> slice:
+    """Share I of N, written `I/N`. Shares may be counted from 0 or from 1."""
+    if text is None:
+        return slice(None)
+    match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", str(text).strip())
+    if match is None or int(match[1]) > int(match[2]):
+        raise InputError(f'"{text}" is not a shard. Write it like 2/8, from 1/8 to 8/8.')
+    return slice((int(match[1]) - 1) % int(match[2]), None, int(match[2]))
 
 
 def id_index(ids: Ids) -> pd.Index:

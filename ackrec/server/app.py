@@ -50,6 +50,8 @@ def create_app(
 
     `hosts` are the names that a Host header may give; None allows any.
     """
+    if not isinstance(model, str | os.PathLike) or not isinstance(tracer, str | os.PathLike | None):
+        raise InputError("A server watches files. Save the model and tracer, and give their paths.")
     models = Models(Path(model), None if tracer is None else Path(tracer))
 
     @asynccontextmanager

@@ -53,12 +53,16 @@ def test_every_format_holds_the_same_lists_as_python(cli, model, tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(printed)), expected)
 
 
-@pytest.mark.parametrize("first", [0, 1])
-def test_shards_make_up_the_whole(cli, model, first):
-    shards = [cli("recommend", model, "--shard", f"{first + i}/3").out for i in range(3)]
+@pytest.mark.parametrize(
+    ("command", "first"),
+    [("recommend", 0), ("recommend", 1), ("plan", 1), ("export --what embeddings", 1)],
+)
+def test_shards_make_up_the_whole(cli, model, command, first):
+    shards = [cli(*command.split(), model, "--shard", f"{first + i}/3").out for i in range(3)]
 
     rows = sorted(row for shard in shards for row in shard.splitlines()[1:])
-    assert rows == sorted(cli("recommend", model).out.splitlines()[1:])
+    assert rows
+    assert rows == sorted(cli(*command.split(), model).out.splitlines()[1:])
 
 
 def test_exports_are_keyed_by_id(cli, data, model):

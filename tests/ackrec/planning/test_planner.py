@@ -188,3 +188,16 @@ def test_a_name_that_holds_the_goal_is_suggested_first():
     names = table("concept_id name", ("sets", "Integrals"), ("maps", "Neural networks"))
     with pytest.raises(ackrec.InputError, match='are "Neural networks"'):
         ackrec.plan(ackrec.train(tables() | {"concepts": names}, "markov"), goal="neural")
+
+
+def test_files_and_loaded_models_are_taken_or_refused_in_words(model, tracer, tmp_path):
+    model.save(tmp_path / "model")
+    tracer.save(tmp_path / "tracer")
+
+    from_files = ackrec.plan(tmp_path / "model", tracer=str(tmp_path / "tracer"))
+
+    pd.testing.assert_frame_equal(from_files, ackrec.plan(model, tracer=tracer))
+    with pytest.raises(ackrec.InputError, match="give their paths"):
+        ackrec.create_app(model)
+    with pytest.raises(ackrec.InputError, match="loaded tracer"):
+        ackrec.cluster(tmp_path, tracer=tmp_path / "tracer")
