@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from data_pipeline import reading
+from data_pipeline.memory import release_unused
 from data_pipeline.messages import InputError, log, unknown
 from data_pipeline.schema import (
     KIND_OF_COLUMN,
@@ -213,7 +214,10 @@ def load(data: Data, dates: DateOrder | None = None) -> Dataset:
     if (folder / VECTORS_FILE).exists():
         files[VECTORS_FILE] = folder / VECTORS_FILE
         vectors = reading.read_concept_vectors(folder / VECTORS_FILE)
-    return Dataset.from_checked(tables, vectors, tuple(files.values()))
+    dataset = Dataset.from_checked(tables, vectors, tuple(files.values()))
+    del tables  # with their ids as text, they are several times the size of the dataset
+    release_unused()
+    return dataset
 
 
 def _from_frames(frames: Mapping[str, pd.DataFrame], dates: DateOrder | None) -> Dataset:

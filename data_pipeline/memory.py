@@ -1,6 +1,8 @@
 """Refusing work that will not fit in memory."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,6 +31,15 @@ def require_memory(needed_bytes: float, job: str, remedy: str) -> None:
             f"{job} needs about {needed_bytes / 1e9:,.1f} GB of memory{each}, and "
             f"{free / 1e9:,.1f} GB is free. {remedy}{fewer}"
         )
+
+
+def release_unused() -> None:
+    """Hand back what allocators keep after a stage. glibc keeps a heap for every thread."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def is_shortage(error: Exception) -> bool:

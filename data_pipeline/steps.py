@@ -1,12 +1,16 @@
 """What counts as a target: a moment at which a learner meets new concepts, having met some."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from data_pipeline.relations import binary, row_of
+from data_pipeline.threads import in_threads
 from data_pipeline.timeline import Timeline, offsets_of, opens_run, ranges
+
+_ROWS_PER_BLOCK = 200_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,20 @@ class Steps:
 
     @classmethod
     def of(cls, activity: Timeline, carries: sparse.csr_array) -> "Steps":
+        """Found for a block of learners at a time, since every row meets several concepts."""
+        firsts = np.unique(np.append(0, activity.owner[_ROWS_PER_BLOCK::_ROWS_PER_BLOCK]))
+        learners = np.split(np.arange(len(activity)), firsts[1:])
+        blocks = list(in_threads(lambda its: cls._among(its, activity, carries), learners))
+        columns = zip(*(vars(block).values() for block in blocks), strict=True)
+        joined: list[Any] = [
+            sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+            for parts in columns
+        ]
+        return cls(*joined)
+
+    @classmethod
+    def _among(cls, learners: np.ndarray, everyone: Timeline, carries: sparse.csr_array) -> "Steps":
+        activity = everyone.select(learners)
         concepts = carries.shape[1]
         met = carries[activity.item]  # (rows, concepts)
         row = row_of(met)
@@ -39,7 +57,12 @@ class Steps:
         )
         remaining = np.searchsorted(learner, learner[steps], side="right") - steps - 1
         return cls(
-            learner[steps], time[steps], time[steps - 1], remaining, new[steps], binary(began @ new)
+            learners[learner[steps]].astype(np.int32),
+            time[steps],
+            time[steps - 1],
+            remaining,
+            new[steps],
+            binary(began @ new),
         )
 
     def __len__(self) -> int:

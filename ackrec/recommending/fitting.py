@@ -10,6 +10,7 @@ from ackrec.recommending.models.base import Lesson, Model
 from ackrec.recommending.scoring import Exam, Scorer
 from ackrec.settings import Settings
 from ackrec.training.run import Run
+from data_pipeline.memory import release_unused
 from data_pipeline.messages import log
 from data_pipeline.network import Network
 from data_pipeline.splits import HORIZONS, NothingHeldOut, split_network
@@ -58,6 +59,7 @@ def fit_model(kind: type[Model], settings: Settings, task: Task, run: Run) -> Mo
     trial = None
     if kind.stops_early and task.validation is not None:
         trial = fit_trial(kind, settings, task, task.validation, run)
+        release_unused()
     model.fit(Lesson(HORIZONS[task.split], trial=trial))
     if trial is not None:
         model.curve = trial.curve

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,6 +126,15 @@ def test_a_query_sees_only_earlier_enrolments():
     split = split_of([("u", "a", 0), ("u", "d", 1)], enrollments=enrollments)
 
     assert split.queries.histories().enrollments.item.tolist() == [0]
+
+
+@given(rows=logs, size=st.integers(1, 4))
+def test_steps_are_the_same_in_blocks_of_any_size(rows, size):
+    expected = by_definition(rows, "last")
+    assume(expected)
+
+    with mock.patch("data_pipeline.steps._ROWS_PER_BLOCK", size):
+        assert asked(split_of(rows, "last")) == expected
 
 
 def test_the_default_cutoff_leaves_a_fifth_of_the_steps():

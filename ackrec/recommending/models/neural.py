@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ackrec.recommending.models.base import Lesson, Model
 from ackrec.training.descent import Group
 from ackrec.training.loop import Batch, fit
+from data_pipeline.memory import release_unused
 
 # A weight, its gradient, two moments, its average, its best value, and two kept copies.
 BYTES_PER_WEIGHT = 32
@@ -36,6 +37,7 @@ class NeuralModel(Model):
             keep()
             return score() if score else 0.0
 
+        release_unused()
         self.curve = fit(
             module,
             batches,

@@ -35,7 +35,10 @@ def crowd_of(network: Network, activity: Timeline) -> Crowd:
     """Count the given histories, which need not be all of the network's."""
     carries = network.carries
     used = binary(activity.matrix(network.items))
-    met, steps = binary(used @ carries), Steps.of(activity, carries)
+    if activity is network.histories.activity:
+        met, steps = network.relation("U", "K"), network.steps
+    else:
+        met, steps = binary(used @ carries), Steps.of(activity, carries)
     following = _Following(activity, network.items)
     switched = _switches(network, following.pairs(_NEXT[:1]))
     prerequisites = network.dataset.counts("prerequisites")

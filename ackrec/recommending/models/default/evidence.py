@@ -47,16 +47,21 @@ class Pathfinder:
             network.concepts,
         )
 
-    def __call__(self, histories: Histories, with_origins: bool = False) -> Evidence:
-        activity, enrollments = histories.activity, dated_enrollments(self.network, histories)
-        queries, cells = len(histories), (self.candidates, len(PATHS))
-        evidence = Evidence(
+    def blank(
+        self, queries: int, with_origins: bool = False, shares: type = np.float32
+    ) -> Evidence:
+        cells = self.candidates, len(PATHS)
+        return Evidence(
             np.zeros((queries, self.candidates), np.int64),
-            np.zeros((queries, *cells), np.float32),
+            np.zeros((queries, *cells), shares),
             np.zeros((queries, len(PATHS)), np.float32),
             np.zeros((queries, CONTEXT), np.float32),
             np.full((queries * with_origins, *cells, 2), -1, np.int32),
         )
+
+    def __call__(self, histories: Histories, with_origins: bool = False) -> Evidence:
+        activity, enrollments = histories.activity, dated_enrollments(self.network, histories)
+        evidence = self.blank(len(histories), with_origins)
         follow_paths(
             (activity.offsets, activity.item, activity.age),
             (enrollments.offsets, enrollments.item),

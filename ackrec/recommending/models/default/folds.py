@@ -10,6 +10,7 @@ from ackrec.recommending.models.default.crowd import Crowd, crowd_of
 from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
 from ackrec.recommending.models.default.graph import Hops
 from ackrec.recommending.models.default.settings import AckrecSettings
+from data_pipeline.memory import release_unused
 from data_pipeline.network import Network
 from data_pipeline.threads import in_threads
 
@@ -59,6 +60,7 @@ def folds_of(
             others = activity.select(np.flatnonzero(fold_of != number))
             is_hidden = network.item_courses @ (hidden_in == number) > 0
             crowd = crowd_of(network, others.without(is_hidden[others.item]))
+            release_unused()
             yield _fold(network, hops, settings, horizon, crowd, chosen[kept], kept_weights)
 
 
@@ -91,18 +93,20 @@ def _fold(
 ) -> Fold:
     steps = network.steps
     find = Pathfinder(network, crowd.tables, settings.candidates, settings.without)
+    # Filled in place: joining blocks would hold the largest array of a training twice.
+    evidence = find.blank(len(chosen), shares=np.float16)
 
-    def known_at(block: np.ndarray) -> tuple[Evidence, sparse.csr_array, sparse.csr_array]:
-        histories = network.histories.select(steps.learner[block], steps.time[block])
-        found = find(histories)
-        evidence = found._replace(shares=found.shares.astype(np.float16))
-        return evidence, hops(histories, crowd.watched), network.met(histories)
+    def known_from(start: int) -> tuple[sparse.csr_array, sparse.csr_array]:
+        rows = slice(start, start + _STEPS_PER_BLOCK)
+        histories = network.histories.select(steps.learner[chosen[rows]], steps.time[chosen[rows]])
+        for whole, part in zip(evidence, find(histories), strict=True):
+            whole[rows] = part
+        return hops(histories, crowd.watched), network.met(histories)
 
-    blocks = np.split(chosen, range(_STEPS_PER_BLOCK, len(chosen), _STEPS_PER_BLOCK))
-    evidence, bags, met = zip(*in_threads(known_at, blocks), strict=True)
+    bags, met = zip(*in_threads(known_from, range(0, len(chosen), _STEPS_PER_BLOCK)), strict=True)
     return Fold(
         crowd,
-        Evidence(*map(np.concatenate, zip(*evidence, strict=True))),
+        evidence,
         sparse.vstack(bags, "csr"),
         sparse.vstack(met, "csr"),
         steps.positives(chosen, horizon),

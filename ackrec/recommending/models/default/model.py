@@ -63,7 +63,7 @@ class Ackrec(NeuralModel):
         return {
             "factors": settings.factors * (network.items + network.concepts) * per_weight,
             "dim": settings.dim * (vectors * per_weight + 200 * network.concepts),
-            "candidates": candidates * len(PATHS) * (5 * steps + 40 * queries),
+            "candidates": candidates * len(PATHS) * (3 * steps + 40 * queries),
             "hidden": settings.hidden * 16 * candidates * queries,
             "batch_size": batch * 20 * min(POOL, network.concepts),
         }
