@@ -1,5 +1,6 @@
 """The `ackrec` command."""
 
+import gc
 import io
 import logging
 import signal
@@ -22,6 +23,8 @@ from ackrec.cli import (
 from ackrec.processes import check_launch, defer_to_first_process, is_first_process
 from data_pipeline.memory import shortage_explained
 from data_pipeline.messages import InputError, log
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -82,4 +85,9 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Unwinding removes the drafts of unfinished output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    # Torch and numba hold a million objects that never become garbage. Searching them again and
+    # again while they load, and at exit, would take a third of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
