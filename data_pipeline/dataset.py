@@ -9,6 +9,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from data_pipeline import reading
@@ -66,8 +68,10 @@ class Dataset:
         indexed = {name: frame.reset_index(drop=True) for name, frame in tables.items()}
         for (name, column), (codes, found) in columns.items():
             kind = KIND_OF_COLUMN[column]
+            # `get_indexer` would make a Python string of every id.
+            place = pc.index_in(*(pa.array(texts.astype("str")) for texts in (found, ids[kind])))
             indexed[name][column] = pd.Categorical.from_codes(
-                ids[kind].get_indexer(found.astype("str"))[codes], dtype=types[kind]
+                np.asarray(place)[codes], dtype=types[kind]
             )
         return cls(indexed, ids, concept_vectors, files)
 
@@ -106,6 +110,10 @@ class Dataset:
         if table not in self.tables:
             return np.zeros(0, np.int32)
         return self.tables[table][column].array.codes.astype(np.int32)
+
+    def named(self, table: str, column: str) -> np.ndarray:
+        """The distinct indices of an id column, in order."""
+        return np.flatnonzero(np.bincount(self.indices(table, column)))
 
     def clock(self, table: str) -> Clock:
         """What orders the table's rows. Only timestamps compare across learners and tables."""

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from data_pipeline.metapaths import CONCEPT_PATHS, LEARNER_PATHS, lacking
 from data_pipeline.network import Network, build_network
 from data_pipeline.problems import Finding, problems_in
 from data_pipeline.schema import KINDS, TABLES, VECTORS_FILE, DateOrder
+from data_pipeline.threads import in_threads
 
 UNREADABLE = "unreadable"
 
@@ -48,25 +49,25 @@ def inspect(data: Data, dates: DateOrder | None = None) -> pd.DataFrame:
 def _read_what_can_be(
     folder: Path, dates: DateOrder | None, problems: list[Finding], unreadable: list[Finding]
 ) -> Dataset:
-    def attempt(
-        read: Callable[..., pd.DataFrame], path: Path, *rest: object
-    ) -> pd.DataFrame | None:
-        try:
-            return read(path, *rest)
-        except InputError as error:
-            unreadable.append((path.name, str(error)))
-            return None
-
     candidates, tables = reading.candidate_files(folder), {}
     if not candidates:
         return load(folder)  # which says how to name the files
-    for name, paths in candidates.items():
+
+    def table(name: str) -> pd.DataFrame | InputError:
+        try:
+            return reading.read_table(candidates[name][0], TABLES[name], dates)
+        except InputError as error:
+            return error
+
+    for (name, paths), rows in zip(candidates.items(), in_threads(table, candidates), strict=True):
         if len(paths) > 1:
             listed = " and ".join(path.name for path in paths)
             problems.append(
                 (name, f"{listed} are files for one table, so commands stop. Keep one.")
             )
-        if (rows := attempt(reading.read_table, paths[0], TABLES[name], dates)) is not None:
+        if isinstance(rows, InputError):
+            unreadable.append((paths[0].name, str(rows)))
+        else:
             tables[name] = rows
     known = {VECTORS_FILE, "indicators.csv", *(p.name for ps in candidates.values() for p in ps)}
     for path in sorted(folder.iterdir()):
@@ -75,8 +76,12 @@ def _read_what_can_be(
                 problems.append(
                     (path.name, f"is not read. If it is {near}, save it as {near}.csv.")
                 )
-    has_vectors = (folder / VECTORS_FILE).exists()
-    vectors = attempt(reading.read_concept_vectors, folder / VECTORS_FILE) if has_vectors else None
+    vectors = None
+    if (folder / VECTORS_FILE).exists():
+        try:
+            vectors = reading.read_concept_vectors(folder / VECTORS_FILE)
+        except InputError as error:
+            unreadable.append((VECTORS_FILE, str(error)))
     return Dataset.from_checked(tables, vectors, tuple(paths[0] for paths in candidates.values()))
 
 
@@ -121,12 +126,12 @@ def _concepts(dataset: Dataset, network: Network | None) -> Iterator[Finding]:
     if dataset.has("answers") and (dataset.has("views") or dataset.has("clicks")):
         yield "shared by videos and questions", f"{_shared_concepts(dataset):,}"
     if network is not None:
-        learners = counted(len(np.unique(network.steps.learner)), "learner")
+        learners = counted(int(np.count_nonzero(np.bincount(network.steps.learner))), "learner")
         yield "steps to a new concept", f"{len(network.steps):,}, by {learners}"
 
 
 def _shared_concepts(dataset: Dataset) -> int:
-    studied = np.r_[tuple(dataset.indices(t, "concept_id") for t in ("video_concepts", "clicks"))]
+    studied = np.r_[tuple(dataset.named(t, "concept_id") for t in ("video_concepts", "clicks"))]
     return len(np.intersect1d(studied, dataset.indices("question_concepts", "concept_id")))
 
 

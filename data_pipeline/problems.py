@@ -43,8 +43,8 @@ def _unmatched(dataset: Dataset) -> Iterator[Finding]:
     for table, other, column in _RELATED:
         if not dataset.has(table) or not dataset.has(other):
             continue
-        named = np.unique(dataset.indices(table, column))
-        absent = np.setdiff1d(named, dataset.indices(other, column))
+        named = dataset.named(table, column)
+        absent = np.setdiff1d(named, dataset.named(other, column), assume_unique=True)
         examples = first_few(dataset.ids[KIND_OF_COLUMN[column]][absent[:4]])
         if len(absent) == len(named):
             theirs = dataset.tables[other][column].iloc[0]
@@ -84,10 +84,11 @@ def _oddities(dataset: Dataset) -> Iterator[Finding]:
             yield name, "has no rows. Fill it, or remove it."
         elif "timestamp" in rows:
             now = pd.Timestamp.now("UTC").tz_localize(None)
-            odd = ~rows["timestamp"].between(pd.Timestamp("1990"), now + pd.Timedelta(days=2))
+            times = rows["timestamp"]
+            odd = ~times.between(pd.Timestamp("1990"), now + pd.Timedelta(days=2))
             if odd.any():
                 yield name, f"{counted(int(odd.sum()), 'row')} dated before 1990 or in the future"
-            if rows["timestamp"].nunique() == 1 < len(rows):
+            if len(rows) > 1 and times.min() == times.max():
                 yield name, "every row has the same time, so nothing comes before anything else"
             elif name == "answers" and (repeats := int(rows.duplicated().sum())):
                 yield name, f"{counted(repeats, 'row')} equal to an earlier one, time included"

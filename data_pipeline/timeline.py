@@ -45,6 +45,19 @@ class Events:
     time: np.ndarray
     clock: Clock
 
+    def order(self, tie: np.ndarray) -> np.ndarray:
+        """The rows by learner, time and then `tie`, a whole number of 32 bits for each row.
+
+        The same as `np.lexsort`, which is several times slower on a log in order of time.
+        """
+        order = np.argsort(self.time, kind="stable")
+        # Each row's place rides in the low bits, since sorting is quicker than `argsort`.
+        packed = self.learner[order].astype(np.int64) << 32 | np.arange(len(order))
+        packed.sort()
+        order = order[packed & 0xFFFF_FFFF]
+        moment = np.cumsum(opens_run(packed >> 32, self.time[order]))
+        return order[np.argsort((moment << 32) + tie[order], kind="stable")]
+
 
 def new_rows(held: Events, given: Events) -> tuple[np.ndarray, np.ndarray]:
     """Which given rows are not held already, and their times on the held clock.
@@ -85,7 +98,7 @@ class Timeline:
     def of(cls, events: Events, learners: int, tie_order: np.ndarray | None = None) -> "Timeline":
         """Sort events. Inside a moment items go by `tie_order[item]`, never by row order."""
         tie = events.item if tie_order is None else tie_order[events.item]
-        order = np.lexsort((tie, events.time, events.learner))
+        order = events.order(tie)
         offsets = offsets_of(np.bincount(events.learner, minlength=learners))
         return cls(offsets, events.item[order].astype(np.int32), events.time[order])
 

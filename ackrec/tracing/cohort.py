@@ -35,7 +35,7 @@ class Records:
         """Another dataset's answers, on the bank's questions and any new ones."""
         questions, rows = self.bank.including(dataset, self.stored)
         if len(questions) > len(self.bank.questions):
-            asked = np.unique(dataset.indices("answers", "question_id"))
+            asked = dataset.named("answers", "question_id")
             new = dataset.ids["question"][asked[rows[asked] >= len(self.bank.questions)]]
             if len(new):
                 log.info(

@@ -44,7 +44,7 @@ class Histories:
     @classmethod
     def in_order(cls, events: Events, learners: int) -> tuple["Histories", np.ndarray]:
         """Sort `answer_events`, and say which event each row is."""
-        order = np.lexsort((events.item, events.time, events.learner))
+        order = events.order(events.item)
         item, time = events.item[order], events.time[order]
         histories = cls(
             offsets_of(np.bincount(events.learner, minlength=learners)),

@@ -23,7 +23,7 @@ def concept_vectors(model: ConceptSource | None, dataset: Dataset) -> np.ndarray
             )
         rows = stored.dataset.ids["concept"].get_indexer(dataset.ids["concept"])
         vectors = stored.arrays["concept_embeddings"][rows].astype(float)
-    assessed = np.unique(dataset.indices("question_concepts", "concept_id"))
+    assessed = dataset.named("question_concepts", "concept_id")
     matched = np.count_nonzero(rows[assessed] >= 0)
     if matched < 2:
         raise InputError(

@@ -48,7 +48,7 @@ class Tracer:
         self.name, self.settings, self.dataset, self.curve = name, settings, dataset, curve
         self._fitted, self._records = fitted, Records(dataset, fitted.bank)
         # Only a concept that has a question has a typical one.
-        self._assessed = np.unique(dataset.indices("question_concepts", "concept_id"))
+        self._assessed = dataset.named("question_concepts", "concept_id")
         self.concept_ids = dataset.ids["concept"][self._assessed]
         self.concept_names = pd.Index(dataset.names("concept")[self._assessed], dtype="str")
 
@@ -205,7 +205,7 @@ class Tracer:
 
     def _unassessed(self, history: Dataset) -> pd.Index:
         """The concepts of the history's answers that have no mastery."""
-        asked = np.unique(history.indices("answers", "question_id"))
+        asked = history.named("answers", "question_id")
         named = history.ids["concept"][history.counts("question_concepts")[asked].indices]
         return named.difference(self.concept_ids) if len(named) else named
 

@@ -13,6 +13,16 @@ def events(rows, clock):
     return Events(*np.array(rows, np.int64).reshape(-1, 3).T, clock)
 
 
+@given(logs, st.sampled_from([1, 0.5, -(2**60)]))
+def test_the_order_of_events_is_that_of_lexsort(rows, unit):
+    learner, item, time = np.array(rows, np.int32).reshape(-1, 3).T
+    learner, item, time = learner * 10**9, item * 7 * 10**8, time.astype(np.int64) * unit
+
+    order = Events(learner, item, time, "order").order(item)
+
+    assert order.tolist() == np.lexsort((item, time, learner)).tolist()
+
+
 @given(logs, logs)
 def test_on_one_clock_a_held_row_counts_once(held, offered):
     kept, times = new_rows(events(held, "order"), events(offered, "order"))
