@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
 
 STEPS = 10
-_LEARNERS_PER_BLOCK = 1_024
+_LEARNERS_PER_BLOCK = 4_096
 _BYTES_A_STEP = 300
 _ACTIONS = pd.Index(["learn", "review"], dtype="str")
 

@@ -6,6 +6,7 @@ import numpy as np
 from data_pipeline.messages import InputError
 
 MAX_TOP = 1_000
+_STRETCH = 128
 
 
 def check_top(top: int) -> None:
@@ -29,13 +30,16 @@ def _best(scores: np.ndarray, top: int) -> np.ndarray:
     for query in range(len(scores)):
         row = scores[query]
         kept[:] = -np.inf
-        least = kept[-1]
-        for concept in range(len(row)):
-            if row[concept] > least:
-                place = top - 1
-                while place and row[concept] > kept[place - 1]:
-                    kept[place], best[query, place] = kept[place - 1], best[query, place - 1]
-                    place -= 1
-                kept[place], best[query, place] = row[concept], concept
-                least = kept[-1]
+        for start in range(0, len(row), _STRETCH):
+            # Most stretches hold nothing better, and a count with no branch is vectorised.
+            stretch, least, better = row[start : start + _STRETCH], kept[-1], 0
+            for at in range(len(stretch)):
+                better += stretch[at] > least
+            for at in range(len(stretch) if better else 0):
+                if stretch[at] > kept[-1]:
+                    place = top - 1
+                    while place and stretch[at] > kept[place - 1]:
+                        kept[place], best[query, place] = kept[place - 1], best[query, place - 1]
+                        place -= 1
+                    kept[place], best[query, place] = stretch[at], start + at
     return best

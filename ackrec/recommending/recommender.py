@@ -107,7 +107,8 @@ class Recommender:
                 f"The model knows nothing of {counted(len(strangers), 'learner')} "
                 f"({first_few(strangers)}), and gives the starter list."
             )
-        if len(unserved := roster.ids.difference(lists["user_id"][lists["rank"] == 1])):
+        if np.count_nonzero(lists["rank"].to_numpy() == 1) < len(roster.ids):
+            unserved = roster.ids.difference(lists["user_id"].unique())
             log.warning(
                 f"The list is empty for {counted(len(unserved), 'learner')} "
                 f"({first_few(unserved)}): every concept is met or filtered out."

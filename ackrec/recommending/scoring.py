@@ -13,6 +13,7 @@ from data_pipeline.messages import InputError
 from data_pipeline.network import Network
 from data_pipeline.relations import row_of
 from data_pipeline.splits import Queries
+from data_pipeline.threads import in_threads
 
 _CELLS_PER_BLOCK = 4_000_000
 
@@ -70,15 +71,22 @@ class Exam:
             ]
         )  # (positives, 99), padded with -1
 
-    def ranks(self, score: Score) -> pd.DataFrame:
+    def ranks(self, score: Score, is_thread_safe: bool = False) -> pd.DataFrame:
         """One row per positive: its query, learner and concept, and where it ranks."""
-        positives, blocks = self.queries.positives, []
-        for rows, histories in self.queries.blocks(block_size(self.network)):
+        positives = self.queries.positives
+
+        def ranked(block: tuple[slice, Histories]) -> dict[str, np.ndarray]:
+            rows, histories = block
             scores = score(histories)
             check_scores(scores)
             cells = slice(*positives.indptr[[rows.start, rows.start + len(histories)]])
             met = self.network.met(histories)
-            blocks.append(rank_positives(scores, positives[rows], met, self.negatives[cells]))
+            return rank_positives(scores, positives[rows], met, self.negatives[cells])
+
+        asked = self.queries.blocks(block_size(self.network))
+        # The first alone, since it fills the model's caches.
+        blocks = [ranked(next(asked))]
+        blocks += in_threads(ranked, asked) if is_thread_safe else map(ranked, asked)
         query = row_of(positives)
         return pd.DataFrame(
             {"query": query, "learner": self.queries.learner[query], "concept": positives.indices}

@@ -99,19 +99,22 @@ def sit_exam(
 ) -> tuple[Attempt, Score]:
     """Time `fit`, then rank the positives with the function that it returns."""
     exam, listings = protocol.exam, np.zeros(protocol.train.concepts, np.int64)
+    counting = threading.Lock()
 
     def score_and_count(histories: Histories) -> np.ndarray:
         scores, met = score(histories), protocol.train.met(histories)
         # Ranking never looks at a met concept, so masking in place changes no rank.
         scores[row_of(met), met.indices] = -np.inf
-        listings[:] += np.bincount(top_cells(scores, LIST_LENGTH)[2], minlength=len(listings))
+        listed = top_cells(scores, LIST_LENGTH)[2]
+        with counting:
+            np.add.at(listings, listed, 1)
         return scores
 
     with _watching_memory() as readings:
         started = time.perf_counter()
         score = fit()
         fitted = time.perf_counter()
-        ranks = exam.ranks(score_and_count)
+        ranks = exam.ranks(score_and_count, is_thread_safe=isinstance(score, Scorer))
         seconds = fitted - started, time.perf_counter() - fitted
     return Attempt(ranks, seed, True, listings.tolist(), *seconds, max(readings)), score
 

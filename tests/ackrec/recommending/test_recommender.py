@@ -117,7 +117,12 @@ def test_lists_that_will_not_fit_are_refused(recommender, monkeypatch):
 
 
 @given(
-    arrays(np.float32, (3, 8), elements=st.sampled_from([-np.inf, -1, 0, 2])), st.integers(1, 10)
+    arrays(
+        np.float32,
+        st.sampled_from([(3, 8), (2, 128), (2, 300)]),
+        elements=st.sampled_from([-np.inf, -1, 0, 2]),
+    ),
+    st.integers(1, 10),
 )
 def test_top_cells_are_those_of_a_stable_sort(scores, top):
     best = np.argsort(-scores, axis=1, kind="stable")[:, :top]
