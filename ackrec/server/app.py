@@ -10,13 +10,14 @@ from typing import Annotated, Any, Literal
 import fastapi
 from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi.responses import HTMLResponse, Response
+from pydantic_core import to_json
 
 from ackrec.planning.levels import MASTERED, WEAK
 from ackrec.recommending.ranking import MAX_TOP
 from ackrec.server import bodies
 from ackrec.server.batching import Batcher
-from ackrec.server.bodies import Id, Learner, ListRequest, PlanRequest
+from ackrec.server.bodies import Id, ListRequest, MasteryRequest, PlanRequest
 from ackrec.server.guard import LOOPBACK_NAMES, Guard, problem
 from ackrec.server.overview import overview
 from ackrec.server.page import explorer_page
@@ -98,29 +99,33 @@ def _add_routes(app: FastAPI, models: Models) -> None:
     @app.get("/health", response_model=bodies.Health, openapi_extra={"security": []})
     async def health() -> Response:
         """Whether the server is up, and which files it uses."""
-        return JSONResponse(models.health())
+        return _reply(models.health())
 
     @app.get(f"{_LEARNER}/recommendations", response_model=bodies.ListReply)
     async def stored_recommendations(
         user_id: LearnerId, top: Annotated[int, Query(ge=1, le=MAX_TOP)] = bodies.LIST_LENGTH
     ) -> Response:
         """The concepts to study next. An unknown learner gets the starter list."""
-        return JSONResponse(await together(ListRequest(user_id=user_id, top=top)))
+        return _reply(await together(ListRequest(user_id=user_id, top=top)))
 
     @app.post("/v1/recommendations", response_model=bodies.ListReply)
     async def recommendations(body: ListRequest | None = None) -> Response:
         """The concepts to study next, after the posted activity."""
-        return JSONResponse(await together(body or ListRequest()))
+        return _reply(await together(body or ListRequest()))
 
     @app.get(f"{_LEARNER}/mastery", response_model=bodies.MasteryReply)
-    async def stored_mastery(user_id: LearnerId) -> Response:
+    async def stored_mastery(
+        user_id: LearnerId,
+        practised: Annotated[bool, Query(description="Only the concepts with answers.")] = False,
+    ) -> Response:
         """The chance of answering a typical question on each concept."""
-        return await mastery(Learner(user_id=user_id))
+        return await mastery(MasteryRequest(user_id=user_id, practised=practised))
 
     @app.post("/v1/mastery", response_model=bodies.MasteryReply)
-    async def mastery(body: Learner | None = None) -> Response:
-        """The mastery of every concept, whatever `top` says, after the posted answers."""
-        return JSONResponse(await alone(lambda: models.service.mastery(body or Learner())))
+    async def mastery(body: MasteryRequest | None = None) -> Response:
+        """Mastery after the posted answers. `top` plays no part."""
+        asked = body or MasteryRequest()
+        return _reply(await alone(lambda: models.service.mastery(asked, asked.practised)))
 
     @app.get(f"{_LEARNER}/plan", response_model=bodies.PlanReply)
     async def stored_plan(
@@ -137,7 +142,7 @@ def _add_routes(app: FastAPI, models: Models) -> None:
     @app.post("/v1/plan", response_model=bodies.PlanReply)
     async def plan(body: PlanRequest | None = None) -> Response:
         """What to study, in order, after the posted activity."""
-        return JSONResponse(await together(body or PlanRequest()))
+        return _reply(await together(body or PlanRequest()))
 
     @app.get("/explorer/search", response_model=bodies.Matches, tags=["explorer"])
     async def search(
@@ -146,12 +151,17 @@ def _add_routes(app: FastAPI, models: Models) -> None:
     ) -> Response:
         """For the page, and free to change: ids and names that hold the text."""
         found = await alone(lambda: {"items": models.service.directory.search(kind, text)})
-        return JSONResponse(found)
+        return _reply(found)
 
     @app.post("/explorer/overview", tags=["explorer"])
     async def learner_overview(body: PlanRequest) -> Response:
         """For the page, and free to change: all that it shows of a learner."""
-        return JSONResponse(await alone(lambda: overview(models.service, body)))
+        return _reply(await alone(lambda: overview(models.service, body)))
+
+
+def _reply(content: Json) -> Response:
+    """Four times as fast as `JSONResponse`, which matters for a row per concept."""
+    return Response(to_json(content), media_type="application/json")
 
 
 async def _refuse_unknown_parameters(request: Request) -> None:

@@ -114,6 +114,12 @@ class PlanRequest(Learner):
     )
 
 
+class MasteryRequest(Learner):
+    practised: bool = Field(
+        default=False, strict=True, description="Only the concepts with answers."
+    )
+
+
 class Recommendation(BaseModel):
     user_id: str | None
     rank: int

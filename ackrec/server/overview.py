@@ -47,7 +47,7 @@ def _mastery(service: Service, body: PlanRequest) -> list[Json] | None:
     states = {concept_id: _state(level, body) for concept_id, level in levels.items()}
     rows = [
         row | {"state": states.get(row["concept_id"])}
-        for row in service.mastery(body, only_practised=True)["items"]
+        for row in service.mastery(body, practised=True)["items"]
     ]
     return sorted(rows, key=lambda row: row["mastery"])
 

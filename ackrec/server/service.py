@@ -140,7 +140,7 @@ class Service:
                 replies[place]["starter"] = model is scorer.starter
         return replies
 
-    def mastery(self, body: Learner, only_practised: bool = False) -> Json:
+    def mastery(self, body: Learner, practised: bool = False) -> Json:
         if self.tracer is None:
             raise NoTracer("This server has no tracer. Start it with --tracer for mastery.")
         notes: list[str] = []
@@ -148,14 +148,14 @@ class Service:
             posted = Posted.of(body)
             if posted.tables and "answers" not in posted.tables:
                 log.warning("Only answers count for mastery, and none were posted.")
-            frame = self.tracer.mastery([posted.user_id], posted.answers())
-        rows = _records(frame[frame["answers"] > 0] if only_practised else frame)
-        items = [row | {"user_id": posted.user_id or None} for row in rows]
+            frame = self.tracer.mastery([posted.user_id], posted.answers(), practised=practised)
+        items = _records(frame.drop(columns="user_id"), user_id=posted.user_id or None)
         return {"items": items, "starter": not np.any(frame["answers"]), "notes": notes}
 
 
-def _records(frame: pd.DataFrame) -> list[Json]:
-    """Rows of plain values, with None for what is missing."""
-    columns = [pa.array(column.array).to_pylist() for _, column in frame.items()]
-    names = frame.columns.tolist()
+def _records(frame: pd.DataFrame, **first: object) -> list[Json]:
+    """Rows of plain values, with None for what is missing. Each begins with `first`."""
+    columns = [[value] * len(frame) for value in first.values()]
+    columns += [pa.array(column.array).to_pylist() for _, column in frame.items()]
+    names = [*first, *frame.columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

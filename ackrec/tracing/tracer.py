@@ -70,12 +70,16 @@ class Tracer:
         return answers.astype(texts).assign(probability=probability)
 
     def mastery(
-        self, users: Users = None, history: Data | None = None, dates: DateOrder | None = None
+        self,
+        users: Users = None,
+        history: Data | None = None,
+        dates: DateOrder | None = None,
+        practised: bool = False,
     ) -> pd.DataFrame:
         """Each learner's chance of answering a typical question on each concept.
 
         For the named learners; else those in `history`, which adds to the stored answers; else
-        everyone who has answered.
+        everyone who has answered. `practised` keeps only the concepts that each has answered on.
         """
         given = None if history is None else load(history, dates)
         if given is not None and "answers" not in given.tables:
@@ -101,15 +105,16 @@ class Tracer:
             "Name fewer learners with --user or --history, or read Tracer.mastery_blocks.",
         )
         mastery, answers = np.empty(shape), np.empty(shape, np.int64)
-        for block in self.mastery_blocks(cohort):
+        for block in self.mastery_blocks(cohort, practised):
             mastery[block.learners], answers[block.learners] = block.mastery, block.answers
-        concept = np.tile(np.arange(shape[1]), shape[0])
+        kept = answers > 0 if practised else np.ones(shape, bool)
+        concept = kept.nonzero()[1]
         columns = {
-            "user_id": cohort.user_ids.repeat(shape[1]),
+            "user_id": cohort.user_ids.repeat(kept.sum(axis=1)),
             "concept_id": self.concept_ids[concept],
             "name": self.concept_names[concept],
-            "mastery": mastery.ravel(),
-            "answers": answers.ravel(),
+            "mastery": mastery[kept],
+            "answers": answers[kept],
         }
         return pd.DataFrame(columns, copy=False)
 
@@ -138,17 +143,23 @@ class Tracer:
         """The learners that `mastery` would report on. A history may lack answers."""
         return self._records.cohort(users, None if history is None else load(history))
 
-    def mastery_blocks(self, cohort: Cohort) -> Iterator[MasteryBlock]:
-        """Mastery of `concept_ids` as arrays, for a bounded number of learners at a time."""
-        questions, assessed = cohort.questions, len(self._assessed)
+    def mastery_blocks(self, cohort: Cohort, practised: bool = False) -> Iterator[MasteryBlock]:
+        """Mastery of `concept_ids` as arrays, for a bounded number of learners at a time.
+
+        With `practised`, it is NaN where the learner has no answers.
+        """
+        questions = cohort.questions
         width = questions.concepts.shape[1]
         for learners in blocks(cohort.histories.lengths + width, BLOCK_ROWS):
             part, count = cohort.histories.of(learners), len(learners)
-            learner, column = np.divmod(np.arange(count * assessed), assessed)
-            mastery = self._latest(questions, part, learner, column).reshape(count, -1)
             row, concept = questions.concepts_of(part.question)
             answers = np.bincount(part.learner[row] * width + concept, minlength=count * width)
-            yield MasteryBlock(learners, mastery, answers.reshape(count, -1)[:, self._assessed])
+            answers = answers.reshape(count, -1)[:, self._assessed]
+            asked = np.nonzero(answers if practised else answers >= 0)
+            found = self._latest(questions, part, *asked)
+            mastery = np.full(answers.shape, np.nan, found.dtype)
+            mastery[asked] = found
+            yield MasteryBlock(learners, mastery, answers)
 
     def practised(self, cohort: Cohort, doubt_from: float = np.inf) -> sparse.csr_array:
         """(learners, `concept_ids`): mastery of only the concepts that each has answered on.

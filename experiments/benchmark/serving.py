@@ -49,6 +49,11 @@ def _workloads() -> Iterator[tuple[str, list[bytes]]]:
             yield f"{title}, stored learner", list(map(_message, paths))
             posted = [_message(f"/v1/{route}", body) for body in histories.values()]
             yield f"{title}, posted history", posted
+    if Path(TRACER).exists():
+        paths = (
+            f"/v1/learners/{quote(user, safe='')}/mastery?practised=true" for user in histories
+        )
+        yield "Mastery, stored learner, `practised`", list(map(_message, paths))
 
 
 async def _client(port: int, requests: Iterator[bytes]) -> tuple[list[float], bytes]:

@@ -100,6 +100,19 @@ def test_an_empty_route_is_explained(client):
     assert "no route" not in client.get("/v1/learners/new/plan?goal=c03").text
 
 
+@pytest.mark.parametrize("user", ["007", "nobody"])
+def test_practised_mastery_is_the_rows_that_have_answers(client, user):
+    whole = client.get(f"/v1/learners/{user}/mastery").json()
+    rows = [row for row in whole["items"] if row["answers"]]
+    assert len(rows) < len(whole["items"]) and bool(rows) == (user == "007")
+
+    for reply in (
+        client.get(f"/v1/learners/{user}/mastery?practised=true"),
+        client.post("/v1/mastery", json={"user_id": user, "practised": True}),
+    ):
+        assert reply.json() == whole | {"items": [pytest.approx(row, abs=1e-5) for row in rows]}
+
+
 def test_mastery_without_answers_or_an_id_is_explained(client):
     assert client.post("/v1/mastery", json={"views": [{"video_id": "v30"}]}).json()["notes"] == [
         "Only answers count for mastery, and none were posted.",
