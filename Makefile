@@ -7,8 +7,9 @@ READY := .venv/.ready
 demo: $(READY)
 	$(BIN)/ackrec demo
 
+# Torch and BLAS keep to one thread, or the two workers would wait on each other.
 test: lint
-	$(BIN)/pytest
+	MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
