@@ -10,7 +10,7 @@ import pandas as pd
 
 from data_pipeline import reading
 from data_pipeline.dataset import Data, Dataset, load
-from data_pipeline.messages import InputError, counted
+from data_pipeline.messages import InputError, counted, first_few
 from data_pipeline.metapaths import CONCEPT_PATHS, LEARNER_PATHS, lacking
 from data_pipeline.network import Network, build_network
 from data_pipeline.problems import Finding, problems_in
@@ -32,13 +32,21 @@ def inspect(data: Data, dates: DateOrder | None = None) -> pd.DataFrame:
         dataset = _read_what_can_be(Path(data), dates, problems, unreadable)
     else:
         dataset = load(data, dates)
-    network = _network(dataset, problems)
+    files = [name for name, _ in unreadable]
+    lost = {reading.table_of(Path(name)) for name in files}
+    # Without a table that is only unreadable, videos would be taken for concepts.
+    network = None if "video_concepts" in lost else _network(dataset, problems)
+    commands = list(_commands(dataset, network))
+    if files:  # every command reads the whole folder
+        commands = [
+            (names, _verdict(f"{first_few(files)} cannot be read")) for names, _ in commands
+        ]
     sections = {
         "tables": _tables(dataset),
         "ids": [(f"{kind}s", f"{dataset.size(kind):,}") for kind in KINDS if dataset.size(kind)],
-        "concepts": _concepts(dataset, network),
+        "concepts": _concepts(dataset, network, lost),
         "metapaths": _metapaths(network),
-        "commands": _commands(dataset, network),
+        "commands": commands,
         "problems": [*problems, *problems_in(dataset)],
         UNREADABLE: unreadable,
     }
@@ -110,7 +118,9 @@ def _tables(dataset: Dataset) -> Iterator[Finding]:
         yield "concept_vectors", "{:,} vectors of length {}".format(*dataset.concept_vectors.shape)
 
 
-def _concepts(dataset: Dataset, network: Network | None) -> Iterator[Finding]:
+def _concepts(
+    dataset: Dataset, network: Network | None, lost: set[str | None]
+) -> Iterator[Finding]:
     for events, kind in (("views", "video"), ("answers", "question")):
         if dataset.has(events) and dataset.has(f"{kind}_concepts"):
             used, carrying = (
@@ -118,7 +128,7 @@ def _concepts(dataset: Dataset, network: Network | None) -> Iterator[Finding]:
             )
             tagged = np.isin(used, carrying)
             yield f"{events} that carry a concept", f"{tagged.mean():.1%}"
-        elif dataset.has(events):
+        elif dataset.has(events) and f"{kind}_concepts" not in lost:
             yield (
                 f"{events} that carry a concept",
                 f"none is tagged: each {kind} stands for its own",

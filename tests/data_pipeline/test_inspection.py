@@ -63,6 +63,14 @@ def test_an_unreadable_file_fails_after_the_rest_is_described(tmp_path, cli):
     assert 'answers.csv, row 2: correct "yes"' in outcome.err
 
 
+def test_an_unreadable_table_stops_every_command_and_is_not_called_absent(tmp_path, cli):
+    folder_of(tmp_path, views="user_id,video_id a,v a,w", video_concepts="foo,bar v,k")
+    outcome = cli("inspect", tmp_path)
+    assert "no: video_concepts.csv cannot be read" in outcome.out
+    assert "usable" not in outcome.out and "stands for" not in outcome.out + outcome.err
+    assert cli("train", tmp_path, "--out", tmp_path / "model.ackrec").status == 2
+
+
 def test_data_frames():
     found = inspect({"clicks": pd.DataFrame({"user_id": [1, 1], "concept_id": ["x", "y"]})})
     assert "problems" not in set(found["section"])
