@@ -87,12 +87,14 @@ class Checkpoint:
         return None
 
     def _differences(self, other: dict[str, Any]) -> str:
-        """What differs, and for settings, what the other side has."""
+        """What differs, and for settings or a seed, what the other side has."""
         keys = [key for key, value in self._identity.items() if other.get(key) != value]
         if keys == ["settings"] and isinstance(theirs := other.get("settings"), dict):
             ours = self._identity["settings"]
             if had := [f"{key}={value}" for key, value in theirs.items() if ours.get(key) != value]:
-                return f"settings ({', '.join(had)})"
+                return f"settings (it had {', '.join(had)})"
+        if keys == ["seed"]:
+            return f"seed (it had {other.get('seed')})"
         return " and ".join(keys)
 
     def next_stage(self) -> tuple[dict[str, np.ndarray], Any]:

@@ -83,7 +83,7 @@ def test_a_killed_training_resumes_to_the_same_file_in_another_process(cli, data
     process.send_signal(signal.SIGKILL)
     process.wait()
 
-    assert "differs in its seed" in cli(*command, "--resume", "--seed", 1).err
+    assert "its seed (it had 0)" in cli(*command, "--resume", "--seed", 1).err
     assert "Resuming" in cli(*command, "--resume").err
     assert (tmp_path / "model").read_bytes() == model.read_bytes()
     assert not (tmp_path / "model.checkpoint").exists()
