@@ -105,6 +105,9 @@ def mastery(
     out: options.OutFile = None,
     device: options.Device = "auto",
     dates: options.Dates = None,
+    practised: Annotated[
+        bool, typer.Option("--practised", help="Only the concepts that each has answered on.")
+    ] = False,
 ) -> None:
     """Give the chance of answering a typical question on each concept.
 
@@ -113,7 +116,7 @@ def mastery(
     from ackrec.tracing.tracer import Tracer
 
     _check(out, tracer)
-    deliver(Tracer.load(tracer, device).mastery(users, history, dates), out)
+    deliver(Tracer.load(tracer, device).mastery(users, history, dates, practised), out)
 
 
 @app.command()

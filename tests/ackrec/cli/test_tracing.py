@@ -36,6 +36,8 @@ def test_train_predict_mastery_and_bloom(cli, data, tmp_path):
     mastery = pd.read_csv(io.StringIO(cli("kt", "mastery", tracer, "--user", user).out))
     assert list(mastery) == ["user_id", "concept_id", "name", "mastery", "answers"]
     assert set(mastery["user_id"]) == {user} and mastery["answers"].sum() > 0
+    practised = cli("kt", "mastery", tracer, "--user", "nobody", "--practised").out
+    assert practised.splitlines() == [",".join(mastery)]
 
 
 def test_a_resumed_training_equals_an_unbroken_one(cli, data, tmp_path, monkeypatch):
