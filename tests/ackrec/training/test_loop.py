@@ -158,7 +158,7 @@ def test_a_checkpoint_names_its_other_settings_and_is_not_replaced_unannounced(t
         regress(Run(checkpoint=checkpoint), stop_at=9)
     other = {"dim": 4, "epochs": 3}
 
-    with pytest.raises(InputError, match=r"settings \(dim=8\)"):
+    with pytest.raises(InputError, match=r"settings \(it had dim=8\)"):
         Checkpoint(checkpoint.path, resume=True).bind(settings=other)
     assert "will replace" not in caplog.text
     Checkpoint(checkpoint.path, resume=False).bind(settings=other)
