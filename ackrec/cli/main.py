@@ -85,7 +85,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Unwinding removes the drafts of unfinished output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Torch and numba hold a million objects that never become garbage. Searching them again and
+    # Torch and numba hold very many objects that never become garbage. Searching them again and
     # again while they load, and at exit, would take a third of a short command's time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
