@@ -35,7 +35,7 @@ VIEWS = "user_id,video_id,timestamp\n"
         ("views.csv", "user_id,video_id\n" + "x" * 1001 + ",b\n", "row 2.*1,000 characters"),
         ("views.csv", "user_id,video_id,order\na,b,first\n", "row 2.*not a number"),
         ("views.csv", b"PK\x03\x04\x00\x00\x81\x8d\xff", "not (a )?text"),
-        ("views.csv.gz", gzip.compress(b"user_id,video_id\n" * 99)[:-9], "cut short"),
+        ("views.csv.gz", gzip.compress(b"user_id,video_id\n" * 99, mtime=0)[:-9], "cut short"),
         ("views.xlsx", "user_id,video_id\n", "not a workbook"),
         ("views.parquet", "user_id,video_id\n", "not Parquet"),
         ("views.jsonl", '{"user_id": "a", "video_id": "b"}\n\n{"user', "row 3.*not a JSON object"),
