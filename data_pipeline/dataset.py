@@ -16,6 +16,7 @@ from scipy import sparse
 from data_pipeline import reading
 from data_pipeline.memory import release_unused
 from data_pipeline.messages import InputError, log, unknown
+from data_pipeline.output import check_unmixed
 from data_pipeline.schema import (
     KIND_OF_COLUMN,
     KINDS,
@@ -210,6 +211,7 @@ def load(data: Data, dates: DateOrder | None = None) -> Dataset:
     folder = Path(data)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a folder of tables such as views.csv.")
+    check_unmixed(folder)
     files = reading.table_files(folder)
     if not files:
         raise InputError(

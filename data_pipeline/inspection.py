@@ -13,6 +13,7 @@ from data_pipeline.dataset import Data, Dataset, load
 from data_pipeline.messages import InputError, counted, first_few
 from data_pipeline.metapaths import CONCEPT_PATHS, LEARNER_PATHS, lacking
 from data_pipeline.network import Network, build_network
+from data_pipeline.output import check_unmixed
 from data_pipeline.problems import Finding, problems_in
 from data_pipeline.schema import KINDS, TABLES, VECTORS_FILE, DateOrder
 from data_pipeline.threads import in_threads
@@ -57,6 +58,7 @@ def inspect(data: Data, dates: DateOrder | None = None) -> pd.DataFrame:
 def _read_what_can_be(
     folder: Path, dates: DateOrder | None, problems: list[Finding], unreadable: list[Finding]
 ) -> Dataset:
+    check_unmixed(folder)
     candidates, tables = reading.candidate_files(folder), {}
     if not candidates:
         return load(folder)  # which says how to name the files

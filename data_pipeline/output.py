@@ -78,6 +78,18 @@ def whole_folder(folder: Path, command: str, adding: bool = False) -> Iterator[P
         _publish(draft, folder, command, adding)
 
 
+def check_unmixed(folder: Path) -> None:
+    """Refuse to read a folder, or a split's `train` in it, while its files are half replaced."""
+    for written in (folder, folder.resolve().parent):
+        command, files = _receipt(written / _READY)
+        within = "" if written is folder else f"{folder.resolve().name}/"
+        if any(name.startswith(within) for name in files):
+            raise InputError(
+                f"{written} may hold both old and new files: `ackrec {command}` was killed while "
+                "replacing them, or is still at it. Once it has ended, run it again."
+            )
+
+
 def _publish(draft: Path, folder: Path, command: str, adding: bool) -> None:
     written = _digests(draft)
     receipt = json.dumps({"command": command, "files": written}, indent=1)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ackrec import InputError, write_result
+from ackrec import InputError, inspect, load, write_result
 from data_pipeline.output import check_folder, whole_file, whole_folder
 
 # Writes a new file or folder, and sends itself a signal just before its nth rename.
@@ -118,6 +118,34 @@ def test_an_interrupted_folder_ends_all_old_or_all_new(tmp_path, name, nth):
     assert files == (OLD if nth == 1 else NEW)
     fill(tmp_path, OLD)
     assert contents(tmp_path) == OLD
+
+
+@pytest.mark.parametrize("part", ["", "train"])
+def test_a_half_replaced_folder_is_not_read_as_data(tmp_path, monkeypatch, part):
+    def write(folder, video):
+        folder.mkdir(exist_ok=True)
+        (folder / "views.csv").write_text(f"user_id,video_id\nu,{video}\n")
+        (folder / "video_concepts.csv").write_text(f"video_id,concept_id\n{video},k\n")
+
+    def replace_until_views(source, target):
+        if target.name == "views.csv":
+            raise OSError("cut short")
+        os.replace(source, target)
+
+    with whole_folder(tmp_path, "demo") as draft:
+        write(draft / part, "old")
+    write(tmp_path / "mine", "mine")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_until_views)
+        with pytest.raises(OSError, match="cut short"), whole_folder(tmp_path, "demo") as draft:
+            write(draft / part, "new")
+
+    for read in (load, inspect):
+        with pytest.raises(InputError, match="both old and new files: `ackrec demo` was killed"):
+            read(tmp_path / part)
+    assert list(load(tmp_path / "mine").ids["video"]) == ["mine"]
+    check_folder(tmp_path, "demo")
+    assert list(load(tmp_path / part).ids["video"]) == ["new"]
 
 
 def test_finishing_a_killed_run_spares_a_file_edited_since(tmp_path):
