@@ -21,6 +21,7 @@ from data_pipeline.writing import database
 
 _HEAD_CHARACTERS = 1_000_000
 _LAST_ROW = "\x04"
+_FENCE = "```"
 
 
 def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None) -> Iterator[Cells]:
@@ -34,6 +35,8 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
             f"{path} holds NUL characters, so it is not a text table. Save it as CSV, or name it "
             "for its format."
         )
+    if head.lstrip().startswith(_FENCE):  # its first line passes for a title
+        head = head.rstrip().removesuffix(_FENCE)
     layout = find_layout(head[:_HEAD_CHARACTERS], wanted)
     # With one column DuckDB would take an empty line for a row.
     header = layout.header + [""] * (2 - len(layout.header))

@@ -119,6 +119,13 @@ def test_parquet_and_json_lines(tmp_path_factory, rows):
     assert read_back(folder / "a.parquet") == read_back(folder / "a.jsonl") == rows
 
 
+@pytest.mark.parametrize("rows", ["concept_id\nk1\nk2", "concept_id;name\nk1;Sets\nk2;Maps"])
+def test_a_markdown_fence_is_not_a_row(tmp_path, rows):
+    path = tmp_path / "concepts.csv"
+    path.write_text(f"```csv\n{rows}\n```\n")
+    assert list(read_table(path, TABLES["concepts"])["concept_id"]) == ["k1", "k2"]
+
+
 def test_a_whole_json_number_is_an_id_without_a_fraction(tmp_path):
     path = tmp_path / "views.jsonl"
     path.write_text(
