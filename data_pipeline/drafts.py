@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from data_pipeline.interrupts import is_swallowed_signal
 from data_pipeline.messages import log
 
 _PREFIX, _SUFFIX, _LOCK = ".ackrec-", ".draft", "lock"
@@ -31,8 +32,7 @@ def draft_of(target: Path, parent: Path) -> Iterator[Path]:
         with FileLock(place / _LOCK):
             yield place / "new"
     except BaseException as error:
-        # DuckDB swallows a signal's exception, and raises this one in its place.
-        is_swallowed = isinstance(error, RuntimeError) and str(error) == "Query interrupted"
+        is_swallowed = is_swallowed_signal(error)
         is_stopped = is_swallowed or isinstance(error, KeyboardInterrupt | SystemExit)
         if is_stopped and not any(map(is_draft, target.parents)):
             log.warning(f"Stopped while making {target}. Nothing there is half written.")

@@ -21,6 +21,7 @@ from ackrec.cli import (
     tracing,
 )
 from ackrec.processes import check_launch, defer_to_first_process, is_first_process
+from data_pipeline.interrupts import is_swallowed_signal
 from data_pipeline.memory import shortage_explained
 from data_pipeline.messages import InputError, log
 
@@ -69,8 +70,8 @@ def run(arguments: list[str]) -> int:
         defer_to_first_process()
         print(f"Error: {error}", file=sys.stderr)
         return 2
-    except RuntimeError as error:
-        if str(error) != "Query interrupted":  # what DuckDB makes of Ctrl-C
+    except Exception as error:
+        if not is_swallowed_signal(error):
             raise
         return 128 + signal.SIGINT
     finally:

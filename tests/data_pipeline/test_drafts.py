@@ -14,6 +14,7 @@ import pytest
 
 from ackrec import InputError, inspect, load, write_result
 from data_pipeline.output import check_folder, whole_file, whole_folder
+from data_pipeline.writing import database
 
 # Writes a new file or folder, and sends itself a signal just before its nth rename.
 INTERRUPTED = """
@@ -93,6 +94,17 @@ def test_ctrl_c_inside_duckdb_is_still_ctrl_c(tmp_path, caplog):
     assert "Stopped while making" in caplog.text
 
 
+@pytest.mark.parametrize("stop", [KeyboardInterrupt(), SystemExit(143)], ids=repr)
+def test_a_signal_while_duckdb_asks_for_a_table_is_still_a_signal(tmp_path, stop):
+    class Rows:
+        def __arrow_c_stream__(self, requested_schema=None):
+            raise stop
+
+    with pytest.raises(KeyboardInterrupt), whole_file(tmp_path / "a"), database() as connection:
+        connection.register("result", Rows())
+        connection.execute("SELECT * FROM result")
+
+
 def test_the_next_write_clears_a_killed_runs_draft_but_not_a_live_one(tmp_path):
     (tmp_path / "a").write_text("old")
     for _ in range(2):
@@ -127,10 +139,10 @@ def test_a_half_replaced_folder_is_not_read_as_data(tmp_path, monkeypatch, part)
         (folder / "views.csv").write_text(f"user_id,video_id\nu,{video}\n")
         (folder / "video_concepts.csv").write_text(f"video_id,concept_id\n{video},k\n")
 
-    def replace_until_views(source, target):
+    def replace_until_views(source, target, replace=Path.replace):
         if target.name == "views.csv":
             raise OSError("cut short")
-        os.replace(source, target)
+        replace(source, target)
 
     with whole_folder(tmp_path, "demo") as draft:
         write(draft / part, "old")
