@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +30,8 @@ from data_pipeline.schema import (
 )
 from data_pipeline.threads import in_threads
 
+_CELLS_WORTH_THREADS = 100_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -55,22 +58,22 @@ class Dataset:
         given = {
             (name, column): tables[name][column] for name in tables for column in TABLES[name].ids
         }
-        columns = dict(zip(given, in_threads(pd.factorize, given.values()), strict=True))
-        ids = {}
-        for kind in KINDS:
-            named = [
-                found.astype("str")
-                for (_, column), (_, found) in columns.items()
-                if KIND_OF_COLUMN[column] == kind
-            ]
-            start = (known or {}).get(kind, pd.Index([], dtype="str"))
-            ids[kind] = start.append(named).unique().sort_values().rename(None)
-        types = {kind: pd.CategoricalDtype(index) for kind, index in ids.items()}
+        each = in_threads if sum(map(len, given.values())) > _CELLS_WORTH_THREADS else map
+        columns = dict(zip(given, each(pd.factorize, given.values()), strict=True))
+        named: dict[Kind, list[pa.Array]] = defaultdict(list)
+        for kind, index in (known or {}).items():
+            named[kind].append(_arrow(index))
+        for (_, column), (_, found) in columns.items():
+            named[KIND_OF_COLUMN[column]].append(_arrow(found))
+        distinct = {kind: pa.concat_arrays(parts).unique().sort() for kind, parts in named.items()}
+        ids = dict.fromkeys(KINDS, pd.Index([], dtype="str"))
+        ids |= {kind: pd.Index(pd.array(texts, "str")) for kind, texts in distinct.items()}
+        types = {kind: pd.CategoricalDtype(ids[kind]) for kind in distinct}
         indexed = {name: frame.reset_index(drop=True) for name, frame in tables.items()}
         for (name, column), (codes, found) in columns.items():
             kind = KIND_OF_COLUMN[column]
             # `get_indexer` would make a Python string of every id.
-            place = pc.index_in(*(pa.array(texts.astype("str")) for texts in (found, ids[kind])))
+            place = pc.index_in(_arrow(found), distinct[kind])
             indexed[name][column] = pd.Categorical.from_codes(
                 np.asarray(place)[codes], dtype=types[kind]
             )
@@ -195,6 +198,10 @@ class Dataset:
             digest.update(name.encode())
             digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
         return digest.hexdigest()[:16]
+
+
+def _arrow(ids: pd.Index) -> pa.Array:
+    return pa.chunked_array(pa.array(ids.astype("str", copy=False).array)).combine_chunks()
 
 
 Data = Dataset | Mapping[str, pd.DataFrame] | str | os.PathLike[str]
