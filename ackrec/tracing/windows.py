@@ -52,17 +52,18 @@ def training_windows(histories: Histories, window: int, rng: np.random.Generator
     return Windows(first, end - begin, first, end - begin)
 
 
-def scoring_windows(histories: Histories, probes: Probes, window: int) -> Windows:
+def scoring_windows(histories: Histories, probes: Probes, window: int, most: int) -> Windows:
     """Every probe once, with at least the last half window of its history.
 
-    A probe's window depends on its own place alone, so later answers change nothing.
+    A probe's window depends on its own place alone, so later answers change nothing. Up to `most`
+    probes share one, so that a history is not read again for every few concepts.
     """
     if not len(probes):
         return Windows(*[probes.seen] * 4)
     stride, start = window // 2, histories.starts[probes.learner]
     first_row = start + np.maximum((probes.seen - start) // stride - 1, 0) * stride
     place = np.arange(len(probes)) - run_starts(probes.learner, first_row)
-    first_probe = np.flatnonzero(place % window == 0)
+    first_probe = np.flatnonzero(place % most == 0)
     count = np.diff(first_probe, append=len(probes))
     first_row = first_row[first_probe]
     return Windows(first_row, probes.seen[first_probe + count - 1] - first_row, first_probe, count)

@@ -22,6 +22,7 @@ from ackrec.training.run import Curve, Run, TrainingSettings
 from data_pipeline.messages import log
 
 _SCORING_CELLS = 4096
+_PROBES_A_WINDOW = _SCORING_CELLS // 4  # wider ones would leave a batch half empty
 _SCORING_SHARE = 0.5  # of a training step's memory, for the same cells
 # The weights, their gradient, two moments, average and best, then a refit's beside the first's.
 _BYTES_A_WEIGHT = 4 * 9
@@ -187,7 +188,7 @@ class NeuralTracer(nn.Module, TracingModel):
         logits = np.empty(len(probes), np.float32)
         source = _Source(self, questions, histories, probes)
         with torch.no_grad():
-            planned = scoring_windows(histories, probes, self.settings.window)
+            planned = scoring_windows(histories, probes, self.settings.window, _PROBES_A_WINDOW)
             for windows in planned.batches(_SCORING_CELLS):
                 places, real = _grid(windows.first_probe, windows.probes)
                 logits[places[real]] = self(source.batch(windows)).float().cpu().numpy()[real]
