@@ -6,7 +6,7 @@ from pathlib import Path
 
 import ackrec
 from experiments.benchmark.child import Stopwatch
-from experiments.benchmark.platforms import SIZES, TEN_MILLION, Platform
+from experiments.benchmark.platforms import TEN_MILLION, Platform
 
 MODEL, PAPER, TRACER = "model.ackrec", "paper.ackrec", "tracer.ackrec"
 LEARNER = "learner.txt"
@@ -20,10 +20,6 @@ def learner(folder: Path = Path()) -> str:
 
 def on_samples(platform: Platform) -> bool:
     return platform.learners > 0
-
-
-def on_smallest(platform: Platform) -> bool:
-    return 0 < platform.learners <= SIZES[0]
 
 
 def with_activity(platform: Platform) -> bool:
@@ -118,14 +114,14 @@ FEATURES = {
         lambda out: ackrec.write_ablation(
             ackrec.ablate("data", "dim", settings=BRIEF, values=["16", "32"]), out
         ),
-        runs_on=on_smallest,
+        is_long=True,
     ),
     "tune": Feature(
         "`tune`, two trials of one epoch",
         "tune data --trials 2 --set epochs=1",
         "tuned.toml",
         lambda out: ackrec.tune("data", trials=2, settings=BRIEF).write(out),
-        runs_on=on_smallest,
+        is_long=True,
     ),
     "kt-train": Feature(
         "`kt train`",
@@ -169,7 +165,7 @@ FEATURES = {
         "kt evaluate data --fold 1",
         "tracing",
         lambda out: ackrec.write_tracing(ackrec.evaluate_tracers("data", folds=["1"]), out),
-        runs_on=on_smallest,
+        is_long=True,
     ),
     "plan-one": Feature(
         "`plan --user --tracer`",

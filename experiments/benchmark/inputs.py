@@ -14,7 +14,7 @@ from data_pipeline.splits import split_network
 from data_pipeline.writing import write_tables
 from experiments.benchmark.child import Stopwatch
 from experiments.benchmark.exchange import Activity
-from experiments.benchmark.features import FEATURES, LEARNER, on_smallest
+from experiments.benchmark.features import FEATURES, LEARNER
 from experiments.benchmark.races import ANSWERS, POINTS
 from experiments.benchmark.serving import HISTORIES
 
@@ -25,8 +25,7 @@ MOST_QUERIES, MOST_TESTED, MOST_CALLERS, ROWS_POSTED = 2_000, 400, 1_000, 50
 def warm_up(_: Stopwatch) -> None:
     """Use the features once, since the first use after an install or an edit compiles kernels."""
     for feature in FEATURES.values():
-        is_ready = all(Path(name).exists() for name in feature.needs)
-        if is_ready and feature.runs_on is not on_smallest:
+        if all(Path(name).exists() for name in feature.needs):
             feature.call(feature.out)
 
 

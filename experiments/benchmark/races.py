@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from experiments.benchmark.features import MODEL, on_samples, on_smallest, with_activity
-from experiments.benchmark.platforms import Platform
+from experiments.benchmark.features import MODEL, on_samples, with_activity
+from experiments.benchmark.platforms import SIZES, Platform
 
 ACTIVITY, ANSWERS, POINTS = "activity.npz", "answers.npz", "points.npy"
 # What both sides of a race are held to.
@@ -113,7 +113,7 @@ RACES = {
         },
         {"pykt-toolkit": "peers.pykt:akt"},
         (ANSWERS,),
-        lambda platform: on_smallest(platform) if on_samples(platform) else with_answers(platform),
+        lambda platform: platform.learners <= SIZES[0] and with_answers(platform),
     ),
     "dkt": Race(
         "DKT, one epoch",
