@@ -16,7 +16,14 @@ from ackrec.recommending.models.default.crowd import Crowd, crowd_of
 from ackrec.recommending.models.default.evidence import Evidence, Pathfinder
 from ackrec.recommending.models.default.explainer import Explainer
 from ackrec.recommending.models.default.folds import folds_of, step_budget
-from ackrec.recommending.models.default.net import AckrecNet, Bag, Concepts, Queries, Scored
+from ackrec.recommending.models.default.net import (
+    AckrecNet,
+    Bag,
+    Catalogue,
+    Concepts,
+    Queries,
+    Scored,
+)
 from ackrec.recommending.models.default.objective import POOL, Batch, batch_size, epoch_batches
 from ackrec.recommending.models.default.paths import PATHS
 from ackrec.recommending.models.default.settings import AckrecSettings
@@ -143,7 +150,7 @@ class Ackrec(NeuralModel):
         def keep() -> None:
             weights = copy.deepcopy(net.state_dict())
             self.learned |= {_NET + name: value.cpu().numpy() for name, value in weights.items()}
-            for stale in ("_serving", "_explainer"):
+            for stale in ("_serving", "_catalogue", "_explainer"):
                 self.__dict__.pop(stale, None)
 
         batches = partial(epoch_batches, network, folds, batch_size(network, settings.batch_size))
@@ -179,6 +186,10 @@ class Ackrec(NeuralModel):
         return net, net.concepts(*(part.to(device_of(self.run), torch.float64) for part in side))
 
     @cached_property
+    def _catalogue(self) -> Catalogue:
+        return Catalogue(self._serving[1].vectors)
+
+    @cached_property
     def _pathfinder(self) -> Pathfinder:
         tables, settings = self.kept_sparse("tables"), self.settings
         return Pathfinder(self.network, tables, settings.candidates, settings.without)
@@ -188,7 +199,8 @@ class Ackrec(NeuralModel):
         evidence = self._pathfinder(histories, with_origins)
         bags = self._hops(histories, self.learned["watched"])
         with torch.inference_mode():
-            return net(self._queries(evidence, bags, torch.float64), concepts), evidence
+            queries = self._queries(evidence, bags, torch.float64)
+            return net(queries, concepts, self._catalogue), evidence
 
     def score(self, histories: Histories) -> np.ndarray:
         return self._scored(histories, with_origins=False)[0].scores.float().cpu().numpy()

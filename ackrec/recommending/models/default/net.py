@@ -35,6 +35,32 @@ class Concepts(NamedTuple):
     attention: Tensor | None  # (metapaths, concepts)
 
 
+class Catalogue:
+    """Every concept as a column of scores, laid out so that a query reads little memory.
+
+    The likeness part of a vector is zero if anyone has watched the concept, as for nearly all.
+    """
+
+    def __init__(self, vectors: Tensor) -> None:
+        common, likeness = self._parts(vectors)
+        self._unwatched = likeness.any(dim=1).nonzero()[:, 0]
+        # With concepts along the rows of memory, one query takes a third of the time.
+        self._common, self._likeness = (
+            part.T.contiguous() for part in (common, likeness[self._unwatched])
+        )
+
+    def scores(self, learners: Tensor) -> Tensor:
+        """(queries, concepts) inner products with `Concepts.vectors`."""
+        common, likeness = self._parts(learners)
+        columns = self._unwatched.expand(len(learners), -1)
+        return (common @ self._common).scatter_add_(1, columns, likeness @ self._likeness)
+
+    @staticmethod
+    def _parts(vectors: Tensor) -> tuple[Tensor, Tensor]:
+        trained, likeness, priors = vectors.tensor_split([-FEATURES - PRIORS, -PRIORS], dim=1)
+        return torch.cat([trained, priors], dim=1), likeness
+
+
 class Queries(NamedTuple):
     """`Evidence` and bags, as tensors."""
 
@@ -131,13 +157,13 @@ class AckrecNet(nn.Module):
         vectors = torch.cat([trained, likeness * ((1 - watched) * in_network), priors], dim=1)
         return Concepts(vectors, embeddings, likeness, priors, attention)
 
-    def forward(self, queries: Queries, concepts: Concepts, slate: Slate | None = None) -> Scored:
-        """Score every concept, or the columns of a `slate`."""
+    def forward(self, queries: Queries, concepts: Concepts, slate: Slate | Catalogue) -> Scored:
+        """Score the columns of a training batch, or every concept."""
         masses = queries.masses
         habits = self.habits(torch.cat([queries.context, _squashed(masses, 100)], dim=1))
         vectors = self._learners(queries.bags, concepts, habits)
-        if slate is None:
-            scores, columns = vectors @ concepts.vectors.T, queries.candidates
+        if isinstance(slate, Catalogue):
+            scores, columns = slate.scores(vectors), queries.candidates
         else:
             scores, columns = slate.scores(vectors, concepts.vectors), slate.candidates
 

@@ -4,7 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from ackrec.recommending.models.default.crowd import PRIORS
 from ackrec.recommending.models.default.folds import thinned
+from ackrec.recommending.models.default.graph import FEATURES
+from ackrec.recommending.models.default.net import Catalogue
 from ackrec.recommending.models.default.slate import Slate
 
 QUERIES, CONCEPTS = 5, 30
@@ -64,3 +67,12 @@ def test_a_drawn_pool_stands_for_all_the_rivals():
 
     whole = (case.dense_scores().exp().numpy() * ~(case.met | case.positives)).sum(axis=1)
     np.testing.assert_allclose(np.mean(sums, axis=0), whole, rtol=0.04)
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 0.3, 1]))
+def test_the_catalogue_gives_the_products_of_whole_vectors(seed, unwatched_share):
+    rng, width = np.random.default_rng(seed), 7 + FEATURES + PRIORS
+    learners, vectors = (torch.tensor(rng.normal(size=(n, width))) for n in (QUERIES, CONCEPTS))
+    vectors[rng.random(CONCEPTS) >= unwatched_share, 7:-PRIORS] = 0
+
+    assert torch.allclose(Catalogue(vectors).scores(learners), learners @ vectors.T)
