@@ -11,8 +11,8 @@ from ackrec.tracing.histories import Histories, Probes
 from ackrec.tracing.questions import Questions, parts_of
 
 # A tally's cells.
-OWNER, RIGHT, WRONG, SKILL, VARIANCE, FAST, SLOW, STREAK, LAST_ROW, LAST_TIME = range(10)
-_CELLS = 10
+RIGHT, WRONG, SKILL, VARIANCE, FAST, SLOW, STREAK, LAST_ROW, LAST_TIME = range(9)
+_CELLS = 9
 # The filters' first variance and drift for each answer: overall, concept, question.
 _FIRST_VARIANCE = (0.6, 0.5, 0.5)
 _DRIFT = (0.003, 0.03, 0.1)
@@ -41,18 +41,24 @@ def gather(questions: Questions, histories: Histories, probes: Probes) -> np.nda
 
 
 @njit(cache=True, inline="always")
-def _claim(tallies: np.ndarray, at: int, learner: int, level: int) -> None:
+def _claim(tallies: np.ndarray, owners: np.ndarray, at: int, learner: int, level: int) -> None:
     """Start a tally afresh if it was another learner's."""
-    if tallies[at, OWNER] != learner + 1:
+    if owners[at] != learner + 1:
         for cell in range(_CELLS):
             tallies[at, cell] = 0.0
-        tallies[at, OWNER] = learner + 1
+        owners[at] = learner + 1
         tallies[at, VARIANCE] = _FIRST_VARIANCE[level]
 
 
 @njit(cache=True)
 def _members(
-    tallies: np.ndarray, links: tuple, question: int, learner: int, offset: int, found: np.ndarray
+    tallies: np.ndarray,
+    owners: np.ndarray,
+    links: tuple,
+    question: int,
+    learner: int,
+    offset: int,
+    found: np.ndarray,
 ) -> int:
     """Fill `found` with the (tally, weight, level) of all that bear on a question; count them."""
     indptr, concepts, weights = links
@@ -63,7 +69,7 @@ def _members(
             at, weight, level = member * (offset + question), 1.0, 2 * member
         else:
             at, weight, level = 1 + concepts[link], weights[link], 1
-        _claim(tallies, at, learner, level)
+        _claim(tallies, owners, at, learner, level)
         found[member, 0], found[member, 1], found[member, 2] = at, weight, level
     return count
 
@@ -96,7 +102,9 @@ def _gather(
 ) -> np.ndarray:
     (difficulty, expected, doubt), (starts, question, correct, time) = rasch, answers
     learner, seen, asked, now = probes
-    tallies = np.zeros((1 + concepts + len(difficulty), _CELLS))
+    # A tally is cleared when it is claimed, so one short history touches few of them.
+    tallies = np.empty((1 + concepts + len(difficulty), _CELLS))
+    owners = np.zeros(len(tallies), np.int32)  # the learner, plus one
     found = np.empty((concepts + 2, 3))
     # By trained question: the learner who answered it last, plus one, and how unexpectedly.
     answerer, innovation = np.zeros(len(difficulty), np.int64), np.zeros(len(difficulty))
@@ -105,7 +113,7 @@ def _gather(
         row = max(row, starts[u])
         while row < seen[probe]:
             q, right = question[row], correct[row]
-            count = _members(tallies, links, q, u, 1 + concepts, found)
+            count = _members(tallies, owners, links, q, u, 1 + concepts, found)
             skill, variance = _belief(tallies, found, count)
             variance += doubt[q] ** 2
             chance = 1 / (1 + np.exp(-_moderated(skill - difficulty[q], variance)))
@@ -129,7 +137,7 @@ def _gather(
             row += 1
 
         q, out = asked[probe], evidence[probe]
-        count = _members(tallies, links, q, u, 1 + concepts, found)
+        count = _members(tallies, owners, links, q, u, 1 + concepts, found)
         skill, variance = _belief(tallies, found, count)
         out[LOGIT] = _moderated(skill - difficulty[q], variance + doubt[q] ** 2)
         out[1], out[2], out[3] = difficulty[q], expected[q], 3 * doubt[q]
