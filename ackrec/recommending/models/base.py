@@ -78,6 +78,7 @@ class Model(ABC):
         self.settings, self.network, self.run = settings, network, run
         self.learned = learned or {}
         self.curve = Curve()
+        self._columns: tuple[np.ndarray, np.ndarray] | None = None  # as learned, and for products
 
     def check(self) -> None:
         """Before any training, refuse data or settings that the model cannot work with."""
@@ -122,6 +123,16 @@ class Model(ABC):
         """For each kind of node, each metapath's (nodes,) weight."""
         return {}
 
+    def products(self, queries: np.ndarray) -> np.ndarray:
+        """Inner products with `learned["concepts"]` that are the same alone or in any batch.
+
+        BLAS adds in an order that depends on the batch. Adding in float64 and rounding hides it.
+        """
+        concepts = self.learned["concepts"]
+        if self._columns is None or self._columns[0] is not concepts:
+            self._columns = concepts, np.ascontiguousarray(concepts.T, np.float64)
+        return (np.asarray(queries, np.float64) @ self._columns[1]).astype(np.float32)
+
     def keep_sparse(self, name: str, matrix: sparse.csr_array) -> None:
         """Put a sparse matrix in `learned`."""
         for part in ("data", "indices", "indptr", "shape"):
@@ -133,12 +144,3 @@ class Model(ABC):
         # Compiled code trusts these indices, and they may come from a file.
         matrix.check_format()
         return matrix
-
-
-def products(queries: np.ndarray, concepts: np.ndarray) -> np.ndarray:
-    """(queries, concepts) inner products that are the same alone or in any batch.
-
-    BLAS adds in an order that depends on the batch. Adding in float64 and then rounding hides it.
-    """
-    left, right = np.asarray(queries, np.float64), np.asarray(concepts, np.float64)
-    return (left @ right.T).astype(np.float32)

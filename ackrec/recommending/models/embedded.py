@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ackrec.recommending.models.base import Lesson, products
+from ackrec.recommending.models.base import Lesson
 from ackrec.recommending.models.layers import cell_products
 from ackrec.recommending.models.neural import BYTES_PER_WEIGHT, NeuralModel
 from ackrec.recommending.models.paper.losses import negatives_for
@@ -92,7 +92,7 @@ class Embedded(NeuralModel):
         return own + _pooled(self.network.met(histories)) @ self.learned["sources"]
 
     def score(self, histories: Histories) -> np.ndarray:
-        return products(self._vectors(histories), self.learned["concepts"]) + self.learned["bias"]
+        return self.products(self._vectors(histories)) + self.learned["bias"]
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
         learners = self._vectors(self.network.histories)

@@ -14,7 +14,6 @@ from ackrec.recommending.models.base import (
     Explanation,
     Lesson,
     Unsupported,
-    products,
 )
 from ackrec.recommending.models.graph_settings import GraphSettings, report_lacking
 from ackrec.recommending.models.layers import Factorisation, Fusion, Propagation
@@ -168,7 +167,7 @@ class AckrecPaper(NeuralModel):
         self.learned = {name: tensor.cpu().numpy() for name, tensor in kept.items()}
 
     def score(self, histories: Histories) -> np.ndarray:
-        return products(self.learned["learners"][histories.learner], self.learned["concepts"])
+        return self.products(self.learned["learners"][histories.learner])
 
     def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
         def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
