@@ -21,7 +21,7 @@ from experiments.benchmark.features import MODEL, TRACER
 HISTORIES = "histories.json"
 CLIENTS = 16
 _SERVED, _LOG = Path("served.ackrec"), Path("server.txt")
-_MOST_REQUESTS, _MOST_SECONDS = 1_000, 2.0  # of one client
+_REQUESTS = 1_000  # of one client; with far fewer, p99 is only the slowest of them
 _CROWDED_SECONDS, _SECONDS_TO_RELOAD = 1.0, 60.0
 _ROUTES = {"recommendations": "List", "plan": "Plan", "mastery": "Mastery"}
 
@@ -91,7 +91,7 @@ async def _all_loads(port: int) -> dict:
     report, loads = {}, dict(_workloads())
     for name, requests in loads.items():
         await _client(port, iter(requests[-3:]))  # the first requests load compiled code
-        alone = itertools.islice(_lasting(requests, _MOST_SECONDS), _MOST_REQUESTS)
+        alone = itertools.islice(itertools.cycle(requests), _REQUESTS)
         report[name] = await _figures(port, alone, 1)
         crowded = await _figures(port, _lasting(requests, _CROWDED_SECONDS), CLIENTS)
         report[name]["rate"] = crowded["rate"]
