@@ -143,12 +143,18 @@ def frame_cells(frame: pd.DataFrame, place: str) -> Cells:
     if any(name is not None and name not in frame for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     columns = [
-        as_text(series) if series.dtype == object else pa.array(series, from_pandas=True)
+        as_text(series) if _holds_objects(series) else pa.array(series, from_pandas=True)
         for _, series in frame.items()
     ]
     return Cells.tidy(
         place, list(map(str, frame.columns)), columns, lambda: np.arange(len(frame)) + 1
     )
+
+
+def _holds_objects(series: pd.Series) -> bool:
+    """Whether its values may be of mixed types, which Arrow does not take."""
+    is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
+    return (series.cat.categories if is_categorical else series).dtype == object
 
 
 def is_text(column: Column) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import pyarrow.compute as pc
 
 from data_pipeline.messages import InputError
 from data_pipeline.reading.cells import Cells
@@ -21,7 +22,7 @@ from data_pipeline.writing import database
 
 _HEAD_CHARACTERS = 1_000_000
 _LAST_ROW = "\x04"
-_FENCE = "```"
+_FENCE = r"^(`{3,}|~{3,})$"
 
 
 def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None) -> Iterator[Cells]:
@@ -35,8 +36,6 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
             f"{path} holds NUL characters, so it is not a text table. Save it as CSV, or name it "
             "for its format."
         )
-    if head.lstrip().startswith(_FENCE):  # its first line passes for a title
-        head = head.rstrip().removesuffix(_FENCE)
     layout = find_layout(head[:_HEAD_CHARACTERS], wanted)
     # With one column DuckDB would take an empty line for a row.
     header = layout.header + [""] * (2 - len(layout.header))
@@ -69,6 +68,8 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
                     break
                 lines = partial(lambda span: starts()[span], slice(done, done + len(batch)))
                 cells = Cells.tidy(str(path), header, batch.columns, lines)
+                if "```" in head or "~~~" in head:
+                    cells = _unfenced(cells)
                 yield replace(cells, has_semicolons=layout.delimiter == ";")
                 done += len(batch)
             if not is_whole:
@@ -77,6 +78,19 @@ def delimited_cells(path: Path, wanted: Collection[str], batch_rows: int | None)
             if "CSV" not in str(error):
                 raise
             raise _malformed(path, layout, str(error)) from error
+
+
+def _unfenced(cells: Cells) -> Cells:
+    """Without the Markdown fence that ends a pasted table. The opening one passes for a title."""
+    if not len(cells):
+        return cells
+    first, *others = cells.columns
+    is_fence = np.array(pc.match_substring_regex(cells.text(first), _FENCE))
+    for name in others:
+        is_fence &= np.asarray(pc.equal(cells.text(name), ""))
+    problem = "is a Markdown fence, and more follows it. Remove all that is not the table."
+    cells.refuse(is_fence[:-1], first, problem)
+    return cells.keep(~is_fence)
 
 
 def _copy_body(path: Path, blocks: Iterable[str], copy: Path) -> bool:

@@ -12,7 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_pipeline.reading import read_table
+from data_pipeline.messages import InputError
+from data_pipeline.reading import check_frame, read_table
 from data_pipeline.schema import TABLES
 
 WORDS = {
@@ -120,10 +121,29 @@ def test_parquet_and_json_lines(tmp_path_factory, rows):
 
 
 @pytest.mark.parametrize("rows", ["concept_id\nk1\nk2", "concept_id;name\nk1;Sets\nk2;Maps"])
-def test_a_markdown_fence_is_not_a_row(tmp_path, rows):
+@pytest.mark.parametrize(
+    "pasted", ["```csv\n{}\n```\n", "Title\n````\n{}\n````\n\n", "~~~\n{}\n~~~", "{}\n```"]
+)
+def test_a_markdown_fence_is_not_a_row(tmp_path, rows, pasted):
     path = tmp_path / "concepts.csv"
-    path.write_text(f"```csv\n{rows}\n```\n")
+    path.write_text(pasted.format(rows))
     assert list(read_table(path, TABLES["concepts"])["concept_id"]) == ["k1", "k2"]
+
+
+def test_text_after_a_fence_is_refused_and_a_fence_in_a_cell_is_kept(tmp_path):
+    path = tmp_path / "questions.csv"
+    path.write_text('question_id,text\nq1,"```\nx = 1\n```"\n')
+    assert list(read_table(path, TABLES["questions"])["text"]) == ["```\nx = 1\n```"]
+
+    path.write_text("```\nquestion_id,text\nq1,Why?\n```\nThat is all\n")
+    with pytest.raises(InputError, match=r"row 4: .* is a Markdown fence"):
+        read_table(path, TABLES["questions"])
+
+
+def test_categories_may_mix_numbers_and_text():
+    frame = pd.DataFrame({"user_id": [7, "a"], "video_id": "v", "note": [None, 1.5]})
+    rows = check_frame(frame.astype("category"), TABLES["views"]).to_numpy().tolist()
+    assert rows == [["7", "v"], ["a", "v"]]
 
 
 def test_a_whole_json_number_is_an_id_without_a_fraction(tmp_path):
