@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -18,6 +18,7 @@ from data_pipeline import reading
 from data_pipeline.memory import release_unused
 from data_pipeline.messages import InputError, log, unknown
 from data_pipeline.output import check_unmixed
+from data_pipeline.reading.cells import cell_text
 from data_pipeline.schema import (
     KIND_OF_COLUMN,
     KINDS,
@@ -205,6 +206,13 @@ def _arrow(ids: pd.Index) -> pa.Array:
 
 
 Data = Dataset | Mapping[str, pd.DataFrame] | str | os.PathLike[str]
+Ids = Iterable[object] | str | int
+
+
+def id_index(ids: Ids) -> pd.Index:
+    """A caller's distinct ids as text, in the order given. As in a table, 7 and 7.0 mean "7"."""
+    listed = [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids
+    return pd.Index(list(dict.fromkeys(cell_text(one).strip() for one in listed)), dtype="str")
 
 
 def load(data: Data, dates: DateOrder | None = None) -> Dataset:

@@ -19,8 +19,8 @@ from ackrec.recommending.lists import gathered
 from ackrec.recommending.offers import Offers, courses_taken
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.recommender import Recommender
-from ackrec.recommending.roster import Ids, Roster
-from data_pipeline.dataset import Data, Dataset, load
+from ackrec.recommending.roster import Roster
+from data_pipeline.dataset import Data, Dataset, Ids, load
 from data_pipeline.histories import Histories
 from data_pipeline.memory import require_memory
 from data_pipeline.messages import counted, first_few, log

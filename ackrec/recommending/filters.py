@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ackrec.recommending.roster import Ids, id_index
+from data_pipeline.dataset import Ids, id_index
 from data_pipeline.histories import Histories
 from data_pipeline.messages import InputError, counted, first_few, log
 from data_pipeline.network import Network

@@ -18,12 +18,12 @@ from ackrec.recommending.models import model_class
 from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.models.starter import Starter
 from ackrec.recommending.ranking import check_top
-from ackrec.recommending.roster import Ids, Roster, roster_of, shard_of
+from ackrec.recommending.roster import Roster, roster_of, shard_of
 from ackrec.recommending.scoring import Scorer, block_size
 from ackrec.settings import checked_settings
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run
-from data_pipeline.dataset import Data, load
+from data_pipeline.dataset import Data, Ids, load
 from data_pipeline.memory import require_memory
 from data_pipeline.messages import InputError, counted, first_few, log
 from data_pipeline.network import Activity, Network, only_activity

@@ -1,20 +1,17 @@
 """Whom a call is about: ids and new activity in, histories out."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline.dataset import Dataset
+from data_pipeline.dataset import Dataset, Ids, id_index
 from data_pipeline.histories import Histories
 from data_pipeline.messages import InputError, counted, first_few, log
 from data_pipeline.network import Network, activity_of, events_of
 from data_pipeline.schema import Clock, Kind
 from data_pipeline.timeline import Events, Timeline, new_rows
-
-Ids = Iterable[str | int] | str | int
 
 
 @dataclass(frozen=True)
@@ -41,12 +38,6 @@ def shard_of(text: str | None) -> slice:
     if match is None or int(match[1]) > int(match[2]):
         raise InputError(f'"{text}" is not a shard. Write it like 2/8, from 1/8 to 8/8.')
     return slice((int(match[1]) - 1) % int(match[2]), None, int(match[2]))
-
-
-def id_index(ids: Ids) -> pd.Index:
-    """Distinct ids as text, in the order given. The integer 7 means "7"."""
-    listed = [ids] if isinstance(ids, str | int | np.integer) else ids
-    return pd.Index(list(dict.fromkeys(str(one).strip() for one in listed)), dtype="str")
 
 
 def roster_of(network: Network, users: Ids | None, history: Dataset | None) -> Roster:

@@ -1,6 +1,5 @@
 """The answers that a tracer holds, joined with those that a caller brings."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +9,11 @@ import pandas as pd
 from ackrec.tracing.bank import Bank
 from ackrec.tracing.histories import Histories, answer_events
 from ackrec.tracing.questions import Questions
-from data_pipeline.dataset import Dataset
+from data_pipeline.dataset import Dataset, Ids, id_index
 from data_pipeline.messages import counted, first_few, log
 from data_pipeline.timeline import Events, new_rows, offsets_of, ranges
 
-Users = Iterable[object] | str | int | None
+Users = Ids | None
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,7 @@ class Records:
         if users is None:
             user_ids = known[np.diff(offsets) > 0 if given is None else np.unique(given.learner)]
         else:
-            named = [users] if isinstance(users, str) or not isinstance(users, Iterable) else users
-            user_ids = pd.Index(list(dict.fromkeys(map(str, named))), dtype="str")
+            user_ids = id_index(users)
         stored = self.stored.ids["learner"].get_indexer(user_ids)
         lengths = np.where(stored < 0, 0, offsets[stored + 1] - offsets[stored])
         rows = ranges(offsets[stored], lengths)

@@ -1,0 +1,27 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data_pipeline.dataset import Dataset, id_index
+
+names = st.lists(st.text("ab7é课", min_size=1, max_size=3), max_size=8)
+
+
+@pytest.mark.parametrize("seven", [7, 7.0, np.int64(7), " 7", [7.0, "7"], np.array([7.0])])
+def test_a_callers_number_is_the_id_that_a_table_makes_of_it(seven):
+    assert list(id_index(seven)) == ["7"]
+
+
+@given(names, names, names)
+def test_ids_are_the_sorted_union_and_every_row_keeps_its_own(viewers, enrolled, known):
+    tables = {
+        "views": pd.DataFrame({"user_id": viewers, "video_id": "v"}, dtype="str"),
+        "enrollments": pd.DataFrame({"user_id": enrolled, "course_id": "c"}, dtype="category"),
+    }
+    dataset = Dataset.from_checked(tables, known={"learner": pd.Index(known, dtype="str")})
+
+    assert list(dataset.ids["learner"]) == sorted({*viewers, *enrolled, *known})
+    for table, users in (("views", viewers), ("enrollments", enrolled)):
+        assert list(dataset.ids["learner"][dataset.indices(table, "user_id")]) == users
