@@ -35,7 +35,15 @@ _COLUMNS = 8
 _HISTORY_TABLES = ("views", "clicks", "enrollments")
 _UNKNOWN = "The model knows nothing of {learners}, and gives the starter list."
 _EMPTY = "The list is empty for {learners}: every concept is met or filtered out."
-_NOT_STORED = ("answers", "folds", "questions", "question_concepts", "transcripts")
+_NOT_STORED = (
+    "answers",
+    "folds",
+    "learners",
+    "outcomes",
+    "questions",
+    "question_concepts",
+    "transcripts",
+)
 
 
 class Recommender(TrainedModel):

@@ -72,6 +72,7 @@ class ClickRow(EventRow):
 
 class EnrollmentRow(EventRow):
     course_id: Id
+    left: Cell = Field(default="", description="When the learner withdrew.")
 
 
 class AnswerRow(EventRow):

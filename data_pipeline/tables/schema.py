@@ -16,6 +16,8 @@ ValueType = Literal[
     "share",  # a number from 0 to 1
     "position",  # a number that puts rows in order, and so is never empty
     "time",
+    "link",  # an http or https address, or ""
+    "flag",  # true, false or empty
     "mark",  # `correct` and `credit`, which are read together
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -88,6 +90,7 @@ _CONCEPT: _Types = {"concept_id": "concept"}
 _QUESTION: _Types = {"question_id": "question"}
 _WHEN: _Types = {"timestamp": "time", "order": "position"}
 _NAMED: _Types = {"name": "text", "description": "text"}
+_DATES: _Types = {"opens": "time", "closes": "time"}
 
 _DECLARED = (
     Table(
@@ -96,7 +99,7 @@ _DECLARED = (
         references=("video_concepts", "course_videos", "videos", "enrollments"),
     ),
     Table("clicks", _USER | _CONCEPT | _WHEN, references=("enrollments", "concepts")),
-    Table("enrollments", _USER | _COURSE | _WHEN, references=("courses",)),
+    Table("enrollments", _USER | _COURSE | _WHEN | {"left": "time"}, references=("courses",)),
     Table(
         "answers",
         {**_USER, **_QUESTION, "correct": "mark", **_WHEN, "credit": "mark"},
@@ -104,8 +107,8 @@ _DECLARED = (
         references=("question_concepts", "questions", "folds", "views"),
     ),
     Table("concepts", _CONCEPT | _NAMED | {"aliases": "text"}),
-    Table("courses", _COURSE | _NAMED),
-    Table("videos", _VIDEO | _NAMED),
+    Table("courses", _COURSE | _NAMED | _DATES),
+    Table("videos", _VIDEO | _NAMED | {"url": "link", "offered": "flag"}),
     Table(
         "transcripts",
         {**_VIDEO, "text": "text", "start": "number"},
@@ -114,7 +117,11 @@ _DECLARED = (
     ),
     Table("teachers", _TEACHER | _NAMED),
     Table("questions", {**_QUESTION, "text": "text", "bloom": "text"}),
-    Table("course_videos", {**_COURSE, **_VIDEO, "position": "position"}, references=("courses",)),
+    Table(
+        "course_videos",
+        {**_COURSE, **_VIDEO, "position": "position", "url": "link", **_DATES},
+        references=("courses",),
+    ),
     Table("course_questions", {**_COURSE, **_QUESTION, "due": "time"}, references=("courses",)),
     Table("video_concepts", _VIDEO | _CONCEPT, references=("concepts", "videos")),
     Table("course_concepts", _COURSE | _CONCEPT, references=("concepts",)),
@@ -126,6 +133,13 @@ _DECLARED = (
         references=("concepts",),
     ),
     Table("concept_links", {**_CONCEPT, "related_id": "concept"}),
+    Table(
+        "outcomes",
+        {**_USER, **_COURSE, "passed": "flag", "timestamp": "time"},
+        required=("passed",),
+        references=("courses",),
+    ),
+    Table("learners", {**_USER, "name": "text"}),
     Table("folds", {**_USER, "fold": "label"}, required=("fold",)),
     Table("user_aliases", {**_USER, "alias": "label"}, required=("alias",), unique_by=("alias",)),
 )

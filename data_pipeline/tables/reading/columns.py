@@ -23,6 +23,11 @@ _MARK_WORDS = {
     # DataShop counts asking for a hint as an error.
     **dict.fromkeys(("false", "f", "no", "n", "incorrect", "wrong", "hint"), "0"),
 }
+_FLAG_WORDS = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y"), True),
+    **dict.fromkeys(("0", "false", "f", "no", "n"), False),
+}
+_LINK = r"^(https?://[^\s/?#\\\x00-\x1f]+([/?#][^\x00-\x1f]*)?)?$"
 _MARK_REMEDY = "Write 1 for right, 0 for wrong, or the share of the full mark, such as 0.75."
 
 
@@ -74,6 +79,22 @@ def texts(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
     too_long = pc.greater(pc.binary_length(text), MAX_CELL_BYTES)
     cells.refuse(too_long, column, "is longer than the limit of 10 MB. Shorten it.")
     return pd.array(text, "str")
+
+
+def links(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
+    """A column of web addresses as `str`, with "" for an empty cell."""
+    is_link = pc.match_substring_regex(cells.text(column), _LINK, ignore_case=True)
+    problem = "is not an http or https address. Write it in full, or leave it empty."
+    cells.refuse(pc.invert(is_link), column, problem)
+    return texts(cells, column)
+
+
+def flags(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
+    """A column of true and false as `boolean`, with NA for an empty cell."""
+    text = pd.Series(pd.array(cells.text(column), "str")).str.lower()
+    values = text.map(_FLAG_WORDS)
+    cells.refuse(values.isna() & (text != ""), column, "is neither true nor false. Write one.")
+    return pd.array(values, "boolean")
 
 
 def positions(cells: Cells, column: str) -> np.ndarray:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from data_pipeline.base.messages import unknown, warn
 from data_pipeline.tables.reading.cells import Cells, encoded, frame_cells, header_key
-from data_pipeline.tables.reading.columns import ids, marks, positions, texts
+from data_pipeline.tables.reading.columns import flags, ids, links, marks, positions, texts
 from data_pipeline.tables.reading.event_times import (
     are_placeholders,
     time_column,
@@ -91,6 +91,12 @@ def _typed(cells: Cells, header: str, table: Table, column: str, dates: DateOrde
     match table.types[column]:
         case "text":
             return texts(cells, header)
+        case "link":
+            return links(cells, header)
+        case "flag":
+            values = flags(cells, header)
+            cells.refuse(values.isna() & is_required, header, "is empty. Fill it in.")
+            return values
         case "position":
             return positions(cells, header)
         case "time":
