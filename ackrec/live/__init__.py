@@ -1,0 +1,1 @@
+"""A running service's records: the store, the holdout and its impact."""

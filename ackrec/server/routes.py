@@ -1,0 +1,100 @@
+"""The routes for lists, plans, mastery and the explorer."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import fastapi
+from fastapi import FastAPI, Query
+from fastapi.responses import Response
+from pydantic_core import to_json
+
+from ackrec.planning.levels import MASTERED, WEAK
+from ackrec.recommending.ranking import MAX_TOP
+from ackrec.server import bodies
+from ackrec.server.batching import Batcher
+from ackrec.server.bodies import Id, ListRequest, MasteryRequest, PlanRequest
+from ackrec.server.overview import overview
+from ackrec.server.reloading import ModelFiles
+from ackrec.server.service import Json
+from data_pipeline.tables.schema import MAX_ID_CHARACTERS
+
+LearnerId = Annotated[Id, fastapi.Path(description="Percent-encoded, as in a%2Fb for a/b.")]
+_LEARNER = "/v1/learners/{user_id:path}"
+
+
+def add_routes(app: FastAPI, models: ModelFiles) -> None:
+    batched: Batcher[ListRequest | PlanRequest, Json] = Batcher(
+        lambda batch: models.service.answer(batch)
+    )
+    # Slower work has a thread of its own, so that it holds up no list.
+    unbatched: Batcher[Callable[[], Json], Json] = Batcher(lambda jobs: [job() for job in jobs])
+
+    @app.head("/health", include_in_schema=False)
+    @app.get("/health", response_model=bodies.Health, openapi_extra={"security": []})
+    async def health() -> Response:
+        """Whether the server is up, and which files it uses."""
+        return json_reply(models.health())
+
+    @app.get(f"{_LEARNER}/recommendations", response_model=bodies.ListReply)
+    async def stored_recommendations(
+        user_id: LearnerId, top: Annotated[int, Query(ge=1, le=MAX_TOP)] = bodies.LIST_LENGTH
+    ) -> Response:
+        """The concepts to study next. An unknown learner gets the starter list."""
+        return json_reply(await batched(ListRequest(user_id=user_id, top=top)))
+
+    @app.post("/v1/recommendations", response_model=bodies.ListReply)
+    async def recommendations(body: ListRequest | None = None) -> Response:
+        """The concepts to study next, after the posted activity."""
+        return json_reply(await batched(body or ListRequest()))
+
+    @app.get(f"{_LEARNER}/mastery", response_model=bodies.MasteryReply)
+    async def stored_mastery(
+        user_id: LearnerId,
+        practised: Annotated[bool, Query(description="Only the concepts with answers.")] = False,
+    ) -> Response:
+        """The chance of answering a typical question on each concept."""
+        return await mastery(MasteryRequest(user_id=user_id, practised=practised))
+
+    @app.post("/v1/mastery", response_model=bodies.MasteryReply)
+    async def mastery(body: MasteryRequest | None = None) -> Response:
+        """Mastery after the posted answers. `top` plays no part."""
+        request = body or MasteryRequest()
+        return json_reply(
+            await unbatched(lambda: models.service.mastery(request, request.practised))
+        )
+
+    @app.get(f"{_LEARNER}/plan", response_model=bodies.PlanReply)
+    async def stored_plan(
+        user_id: LearnerId,
+        top: Annotated[int | None, Query(ge=1, le=MAX_TOP)] = None,
+        goal: Annotated[Id | None, Query(description="A concept's id or name.")] = None,
+        weak: Annotated[float, Query(ge=0, le=1)] = WEAK,
+        mastered: Annotated[float, Query(ge=0, le=1)] = MASTERED,
+    ) -> Response:
+        """What to study, in order."""
+        body = PlanRequest(user_id=user_id, top=top, goal=goal, weak=weak, mastered=mastered)
+        return await plan(body)
+
+    @app.post("/v1/plan", response_model=bodies.PlanReply)
+    async def plan(body: PlanRequest | None = None) -> Response:
+        """What to study, in order, after the posted activity."""
+        return json_reply(await batched(body or PlanRequest()))
+
+    @app.get("/explorer/search", response_model=bodies.Matches, tags=["explorer"])
+    async def search(
+        kind: Literal["learner", "video", "concept"],
+        text: Annotated[str, Query(max_length=MAX_ID_CHARACTERS)] = "",
+    ) -> Response:
+        """For the page, and free to change: ids and names that hold the text."""
+        found = await unbatched(lambda: {"items": models.service.search_index.search(kind, text)})
+        return json_reply(found)
+
+    @app.post("/explorer/overview", tags=["explorer"])
+    async def learner_overview(body: PlanRequest) -> Response:
+        """For the page, and free to change: all that it shows of a learner."""
+        return json_reply(await unbatched(lambda: overview(models.service, body)))
+
+
+def json_reply(content: Json) -> Response:
+    """Four times as fast as `JSONResponse`, which matters for a row per concept."""
+    return Response(to_json(content), media_type="application/json")
