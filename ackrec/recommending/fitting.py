@@ -14,6 +14,7 @@ from data_pipeline.base.memory import release_unused
 from data_pipeline.base.messages import warn
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.splits import HORIZONS, NothingHeldOut, split_network
+from data_pipeline.graph.targets import CONCEPTS, Target
 
 _MOST_VALIDATION_QUERIES = 2_500
 _VALIDATION_SEED = 0
@@ -26,6 +27,7 @@ class Task:
     network: Network
     split: str = "last"
     trust_undated: bool = False
+    targets: tuple[Target, ...] = (CONCEPTS,)  # the kinds of list to fit for
 
     @cached_property
     def validation(self) -> EvaluationSet | None:
@@ -64,7 +66,7 @@ def fit_model(kind: type[Model], settings: Settings, task: Task, run: Run) -> Mo
         trial = fit_trial(kind, settings, task, task.validation, run)
         release_unused()
     with model.guarded():
-        model.fit(FitContext(HORIZONS[task.split], trial=trial))
+        model.fit(FitContext(HORIZONS[task.split], trial=trial, targets=task.targets))
     if trial is not None:
         model.curve = trial.curve
     return model

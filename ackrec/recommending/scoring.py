@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ackrec.metrics.ranks import rank_positives, sample_negatives
 from ackrec.recommending.models.base import MOST_QUERIES_PER_BLOCK, FitContext, Model
@@ -14,15 +15,17 @@ from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import row_of
 from data_pipeline.graph.splits import HeldOutQueries
+from data_pipeline.graph.targets import CONCEPTS, Target
 
 _CELLS_PER_BLOCK = 4_000_000
 
 Score = Callable[[Histories], np.ndarray]
 
 
-def block_size(network: Network) -> int:
+def block_size(network: Network, target: Target = CONCEPTS) -> int:
     """How many queries to score at once, so that memory does not grow with their number."""
-    return int(np.clip(_CELLS_PER_BLOCK // network.concepts, 1, MOST_QUERIES_PER_BLOCK))
+    widest = network.concepts if target == CONCEPTS else max(network.concepts, network.videos)
+    return int(np.clip(_CELLS_PER_BLOCK // widest, 1, MOST_QUERIES_PER_BLOCK))
 
 
 class Scorer:
@@ -49,12 +52,12 @@ class Scorer:
             if is_assigned.any():
                 yield model, np.flatnonzero(is_assigned)
 
-    def __call__(self, histories: Histories) -> np.ndarray:
-        scores = np.empty((len(histories), self.model.network.concepts), np.float32)
+    def __call__(self, histories: Histories, target: Target = CONCEPTS) -> np.ndarray:
+        scores = np.empty((len(histories), target.columns(self.model.network)), np.float32)
         for model, queries in self.assign(histories):
             if len(queries) == len(histories):
-                return model.score(histories)
-            scores[queries] = model.score(histories.select(queries))
+                return model.score_for(histories, target)
+            scores[queries] = model.score_for(histories.select(queries), target)
         return scores
 
 
@@ -67,17 +70,24 @@ class EvaluationSet:
     """Queries with their sampled negatives, drawn once for every model and epoch."""
 
     def __init__(self, network: Network, queries: HeldOutQueries, seed: int) -> None:
-        self.network, self.queries = network, queries
+        self.network, self.queries, self.target = network, queries, queries.target
         rng = np.random.default_rng(seed)
         self.negatives = np.concatenate(
             [
-                sample_negatives(queries.positives[rows], network.met(histories), rng)
+                sample_negatives(queries.positives[rows], self.ruled_out(histories), rng)
                 for rows, histories in queries.blocks(MOST_QUERIES_PER_BLOCK)
             ]
         )  # (positives, 99), padded with -1
 
+    def ruled_out(self, histories: Histories) -> sparse.csr_array:
+        """(queries, columns): what is neither a positive nor a negative of each history."""
+        return self.target.ruled_out(self.network, histories)
+
     def ranks(self, score: Score, is_thread_safe: bool = False) -> pd.DataFrame:
-        """One row per positive: its query, learner and concept, and where it ranks."""
+        """One row per positive: its query, learner and concept, and where it ranks.
+
+        `score` gives the target's columns. By video, the column `concept` holds a video.
+        """
         positives = self.queries.positives
 
         def ranked(block: tuple[slice, Histories]) -> dict[str, np.ndarray]:
@@ -85,10 +95,10 @@ class EvaluationSet:
             scores = score(histories)
             check_scores(scores)
             cells = slice(*positives.indptr[[rows.start, rows.start + len(histories)]])
-            met = self.network.met(histories)
+            met = self.ruled_out(histories)
             return rank_positives(scores, positives[rows], met, self.negatives[cells])
 
-        query_blocks = self.queries.blocks(block_size(self.network))
+        query_blocks = self.queries.blocks(block_size(self.network, self.target))
         # The first alone, since it fills the model's caches.
         blocks = [ranked(next(query_blocks))]
         blocks += in_threads(ranked, query_blocks) if is_thread_safe else map(ranked, query_blocks)

@@ -10,6 +10,7 @@ from ackrec.settings import GivenSettings
 from ackrec.trained import TrainingJob
 from ackrec.training.run import Run
 from data_pipeline.graph.network import Activity, build_network
+from data_pipeline.graph.targets import TARGETS
 from data_pipeline.tables.dataset import Data, load
 from data_pipeline.tables.schema import DateOrder
 
@@ -44,7 +45,8 @@ def train(
         The trained recommender.
     """
     job = TrainingJob(Recommender, model, settings, seed, device, out, resume)
-    task = Task(build_network(load(data, dates, encoding, transcripts=False), activity))
+    network = build_network(load(data, dates, encoding, transcripts=False), activity)
+    task = Task(network, targets=TARGETS)
 
     def fit(run: Run) -> Recommender:
         return Recommender(model, Scorer(fit_model(MODELS[model], job.settings, task, run)))

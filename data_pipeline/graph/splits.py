@@ -12,11 +12,14 @@ from data_pipeline.base.messages import InputError, unknown
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
+from data_pipeline.graph.relations import binary
+from data_pipeline.graph.targets import CONCEPTS, Target
 from data_pipeline.tables.schema import TABLES
 
 # How many steps ahead each split's positives lie; None is all the rest.
 HORIZONS: dict[str, int | None] = {"last": 1, "period": None, "replay": 1}
 _TEST_SHARE = 0.2
+_QUERIES_PER_BLOCK = 512
 
 Cutoff = str | datetime | None
 
@@ -31,8 +34,9 @@ class HeldOutQueries:
 
     learner: np.ndarray  # (queries,)
     before: np.ndarray  # (queries,) the history is the learner's rows before this time
-    positives: sparse.csr_array  # (queries, concepts)
+    positives: sparse.csr_array  # (queries, columns)
     whole_histories: Histories  # futures included: never handed to a model
+    target: Target = CONCEPTS
 
     def __len__(self) -> int:
         return len(self.learner)
@@ -53,6 +57,17 @@ class HeldOutQueries:
             positives=self.positives[rows],
         )
 
+    def leaving(self, network: Network) -> "HeldOutQueries":
+        """Keep the positives outside the learner's courses so far, and the queries with any."""
+        target = replace(self.target, other_courses=True)
+        blocks = [
+            self.positives[rows] > target.ruled_out(network, histories)
+            for rows, histories in self.blocks(_QUERIES_PER_BLOCK)
+        ]
+        outside = binary(sparse.vstack([self.positives[:0], *blocks]))
+        leaving = replace(self, positives=outside, target=target)
+        return leaving.select(np.flatnonzero(np.diff(outside.indptr)))
+
 
 @dataclass(frozen=True)
 class Split:
@@ -67,15 +82,32 @@ class Split:
 
 
 def split_network(
-    network: Network, kind: str = "last", cutoff: Cutoff = None, trust_undated: bool = False
+    network: Network,
+    kind: str = "last",
+    cutoff: Cutoff = None,
+    trust_undated: bool = False,
+    target: Target = CONCEPTS,
 ) -> Split:
-    """Hold out the positives of a `last`, `period` or `replay` split."""
+    """Hold out the positives of a `last`, `period` or `replay` split, among a target's steps."""
     if kind not in HORIZONS:
         raise unknown("split", kind, HORIZONS)
-    steps = network.steps
+    dataset = network.dataset
+    timed = [name for name in dataset.tables if TABLES[name].holds_events and dataset.has(name)]
+    cuttable = [name for name in timed if network.shares_clock(name)]
+    left_out = () if trust_undated else tuple(name for name in timed if name not in cuttable)
+    whole_histories = network.histories
+    if "enrollments" in left_out:
+        whole_histories = replace(
+            whole_histories,
+            enrollments=whole_histories.enrollments.select(np.full(len(whole_histories), -1)),
+        )
+    # A period's positives are judged by the courses that the learner had at the cutoff.
+    stepped = Target(target.by) if kind == "period" else target
+    steps = stepped.steps(network, whole_histories.enrollments)
+    wanted = f"a new {target.by}" + " outside their own courses" * target.other_courses
     if not len(steps):
         raise NothingHeldOut(
-            "The data is too small to evaluate: no learner meets a new concept after their first "
+            f"The data is too small to evaluate: no learner meets {wanted} after their first "
             "moment. Add more activity."
         )
     moment = None
@@ -89,32 +121,24 @@ def split_network(
         cut = np.full(network.learners, _never(steps.time))
         cut[steps.learner[held]] = before
     else:
-        at = _cutoff_time(network, kind, cutoff)
+        at = _cutoff_time(network, kind, cutoff, Target(target.by))
         moment, cut = pd.Timestamp(at, unit="us"), np.full(network.learners, at)
         is_held = steps.time >= at
         held = np.flatnonzero(is_held & (steps.previous_time < at) if kind == "period" else is_held)
         before = np.full(len(held), at) if kind == "period" else steps.time[held]
-        if not len(held):
-            raise NothingHeldOut(
-                f"No learner meets concepts both before and after {moment}. Choose another "
-                f"{parameter('cutoff')}, or {parameter('split', 'last')}."
-            )
 
-    dataset = network.dataset
-    timed = [name for name in dataset.tables if TABLES[name].holds_events and dataset.has(name)]
-    cuttable = [name for name in timed if network.shares_clock(name)]
-    left_out = () if trust_undated else tuple(name for name in timed if name not in cuttable)
+    positives = steps.positives(held, HORIZONS[kind])
+    queries = HeldOutQueries(steps.learner[held], before, positives, whole_histories, stepped)
+    if stepped != target:
+        queries = queries.leaving(network)
+    if not len(queries):
+        raise NothingHeldOut(
+            f"No learner meets {target.by}s both before and after {moment}"
+            + ", the later outside their own courses" * target.other_courses
+            + f". Choose another {parameter('cutoff')}, or {parameter('split', 'last')}."
+        )
     dataset = dataset.without(*left_out)
     earlier = {n: dataset.times(n) < cut[dataset.indices(n, "user_id")] for n in cuttable}
-    whole_histories = network.histories
-    if "enrollments" in left_out:
-        whole_histories = replace(
-            whole_histories,
-            enrollments=whole_histories.enrollments.select(np.full(len(whole_histories), -1)),
-        )
-    queries = HeldOutQueries(
-        steps.learner[held], before, steps.positives(held, HORIZONS[kind]), whole_histories
-    )
     skipped = np.count_nonzero(whole_histories.activity.lengths) - len(np.unique(queries.learner))
     return Split(kind, moment, Network(dataset.keep(earlier)), queries, left_out, int(skipped))
 
@@ -123,13 +147,13 @@ def _never(times: np.ndarray) -> float:
     return np.inf if times.dtype.kind == "f" else np.iinfo(np.int64).max
 
 
-def _cutoff_time(network: Network, kind: str, cutoff: Cutoff) -> int:
+def _cutoff_time(network: Network, kind: str, cutoff: Cutoff, target: Target) -> int:
     if network.clock != "timestamp":
         raise InputError(
             f"The split {kind} cuts by date, and the activity has no timestamp column. Add one, "
             f"or use {parameter('split', 'last')}."
         )
-    times = network.steps.time
+    times = target.steps(network).time
     if cutoff is None:
         return int(np.sort(times)[int(len(times) * (1 - _TEST_SHARE))])
     parsed = pd.to_datetime(cutoff, format="ISO8601", utc=True, errors="coerce")
@@ -137,7 +161,7 @@ def _cutoff_time(network: Network, kind: str, cutoff: Cutoff) -> int:
         raise InputError(f'The cutoff "{cutoff}" is not a time. Write it like 2024-03-01 14:05.')
     at = int(parsed.tz_localize(None).to_datetime64().astype("datetime64[us]").view(np.int64))
     activity = network.histories.activity
-    meets = np.diff(network.item_concepts.indptr)[activity.item] > 0
+    meets = np.diff(target.item_columns(network).indptr)[activity.item] > 0
     first, last = int(activity.time[meets].min()), int(times.max())
     if not first < at <= last:
         raise InputError(

@@ -70,6 +70,17 @@ class Steps:
     def __len__(self) -> int:
         return len(self.learner)
 
+    def keep(self, cells: np.ndarray) -> "Steps":
+        """Keep the marked cells of `new`, and the steps that still have one."""
+        new = self.new.copy()
+        new.data *= cells
+        new.eliminate_zeros()
+        kept = np.flatnonzero(np.diff(new.indptr))
+        learner = self.learner[kept]
+        remaining = np.searchsorted(learner, learner, side="right") - np.arange(len(kept)) - 1
+        times = self.time[kept], self.previous_time[kept]
+        return Steps(learner, *times, remaining, new[kept], self.first)
+
     def positives(self, steps: np.ndarray, horizon: int | None = 1) -> sparse.csr_array:
         """The concepts new in `horizon` steps from each of `steps` on; None is all the rest."""
         ahead = self.remaining[steps] + 1

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from ackrec import settings
 from ackrec.training.run import Curve, Run, size_remedy
@@ -14,6 +15,9 @@ from data_pipeline.base.memory import memory_guard
 from data_pipeline.base.messages import InputError
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
+from data_pipeline.graph.relations import row_of
+from data_pipeline.graph.targets import CONCEPTS, Target
+from data_pipeline.graph.timeline import opens_run
 from data_pipeline.tables.schema import Kind
 
 MOST_QUERIES_PER_BLOCK = 512  # that a model is asked to score at once
@@ -30,6 +34,7 @@ class FitContext:
     horizon: int | None = 1  # how many steps ahead the targets lie; None is all the rest
     validate: Callable[[], float] | None = None  # in the trial: scores the model as it stands
     trial: "Model | None" = None  # in the full fit: the trial, to go on from or to repeat
+    targets: tuple[Target, ...] = (CONCEPTS,)  # the kinds of list that will be asked for
 
     @property
     def epochs(self) -> int | None:
@@ -39,7 +44,7 @@ class FitContext:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why some (query, concept) cells have their scores. Unknown indices are -1."""
+    """Why some (query, column) cells have their scores. Unknown indices are -1."""
 
     parts: tuple[str, ...]  # keys of `reasons.WORDING`
     contributions: np.ndarray  # (cells, parts), summing to the score
@@ -107,6 +112,21 @@ class Model(ABC):
             (self.reason,), scores[query, concept][:, None]
         )
 
+    def explained_for(self, histories: Histories, target: Target) -> tuple[np.ndarray, Explain]:
+        """As `explained`, over the columns of any target. What it rules out is scored too.
+
+        Unless a model does better, a video has the score of its best concept.
+        """
+        if target.by == "concept":
+            return self.explained(histories)
+        return by_best_concept(self.network.relation("V", "K"), *self.explained(histories))
+
+    def score_for(self, histories: Histories, target: Target) -> np.ndarray:
+        """The scores of `explained_for` alone."""
+        if target == CONCEPTS:
+            return self.score(histories)
+        return self.explained_for(histories, target)[0]
+
     def embeddings(self) -> dict[Kind, np.ndarray]:
         """(nodes, dim) for each kind of node that the model embeds."""
         return {}
@@ -124,3 +144,31 @@ class Model(ABC):
         if self._columns is None or self._columns[0] is not concepts:
             self._columns = concepts, np.ascontiguousarray(concepts.T, np.float64)
         return (np.asarray(queries, np.float64) @ self._columns[1]).astype(np.float32)
+
+
+def by_best_concept(
+    teaches: sparse.csr_array, concept_scores: np.ndarray, explain_concepts: Explain
+) -> tuple[np.ndarray, Explain]:
+    """Give each video the score and the explanation of its best concept.
+
+    `teaches` is (videos, concepts). A video with no concept comes last, with no part above zero.
+    """
+    has_concept = np.diff(teaches.indptr) > 0
+    least = concept_scores.min(axis=1, initial=0, where=concept_scores > -np.inf)
+    scores = np.repeat(least[:, None], teaches.shape[0], axis=1)
+    if teaches.nnz:
+        of_pairs, starts = concept_scores[:, teaches.indices], teaches.indptr[:-1][has_concept]
+        scores[:, has_concept] = np.maximum.reduceat(of_pairs, starts, axis=1)
+
+    def explain(query: np.ndarray, video: np.ndarray) -> Explanation:
+        taught = teaches[video]
+        cell = row_of(taught)
+        order = np.lexsort((-concept_scores[query[cell], taught.indices], cell))
+        concept = np.zeros(len(video), np.int64)
+        concept[has_concept[video]] = taught.indices[order[opens_run(cell)]]
+        explanation = explain_concepts(query, concept)
+        contributions = explanation.contributions * has_concept[video, None]
+        contributions[:, -1] += least[query] * ~has_concept[video]
+        return replace(explanation, contributions=contributions)
+
+    return scores, explain
