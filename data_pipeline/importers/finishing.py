@@ -8,8 +8,8 @@ UNORDERED = 0  # the position of every video of a course whose order is not know
 
 
 def settle_times(job: ImportJob) -> None:
-    """Give each table a time in every row or in none, whichever loses less."""
-    for name in _held(job, "timestamp"):
+    """Give each table of events a time in every row or in none, whichever loses less."""
+    for name in _dated_events(job):
         undated = job.value(f"SELECT count(*) - count(timestamp) FROM {name}")
         if undated > job.size(name) / 2:
             job.db.execute(f"ALTER TABLE {name} DROP timestamp")
@@ -38,8 +38,9 @@ def keep_only(job: ImportJob, column: str, named_in: tuple[str, ...]) -> None:
                 job.db.execute(f"DELETE FROM {table.name} WHERE {other} NOT IN (FROM kept)")
 
 
-def _held(job: ImportJob, column: str) -> list[str]:
-    return [name for name in job.present(TABLES) if column in job.columns(name)]
+def _dated_events(job: ImportJob) -> list[str]:
+    events = job.present(name for name in TABLES if TABLES[name].holds_events)
+    return [name for name in events if "timestamp" in job.columns(name)]
 
 
 def _named(job: ImportJob, column: str, tables: tuple[str, ...]) -> str:

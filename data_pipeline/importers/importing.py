@@ -5,14 +5,14 @@ import re
 import shlex
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias, get_args
 from zoneinfo import available_timezones
 
 import pandas as pd
 
-from data_pipeline.base.messages import InputError, first_few, log, unknown
+from data_pipeline.base.messages import InputError, collected_notes, first_few, log, unknown
 from data_pipeline.base.output import changing_folder
 from data_pipeline.base.parameters import parameter
 from data_pipeline.importers import database, folder, log_events
@@ -25,7 +25,7 @@ from data_pipeline.importers.selection import Instant, Learners, RowFilters, ins
 from data_pipeline.importers.sources import is_export, likely_format, unpacked, wrong_source
 from data_pipeline.importers.table import TableImport
 from data_pipeline.tables import reading
-from data_pipeline.tables.schema import CAPTIONS_FOLDER, DateOrder
+from data_pipeline.tables.schema import CAPTIONS_FOLDER, TABLES, DateOrder
 
 Place: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = Place | Iterable[Place] | pd.DataFrame
@@ -214,9 +214,24 @@ def _next_commands(out: Path) -> list[str]:
         commands.append(f"  ackrec concepts {data}")
     if "views" in tables or "clicks" in tables:
         commands.append(f"  ackrec train {data} --out model.ackrec")
+        if day := _last_open_day(tables.get("courses", [])):
+            commands += [
+                f"  ackrec recommend model.ackrec --as-of {day}",
+                "Every course has closed, so lists are empty unless --as-of names an earlier day.",
+            ]
     if "answers" in tables:
         commands.append(f"  ackrec kt train {data} --out tracer.ackrec")
     return commands
+
+
+def _last_open_day(files: list[Path]) -> str | None:
+    """The day before the last course closed, if all of them have."""
+    with suppress(InputError), collected_notes():  # a user's own file is for `inspect` to judge
+        for path in files[:1]:
+            closes = reading.read_table(path, TABLES["courses"]).get("closes")
+            if closes is not None and (closes < pd.Timestamp.now("UTC").tz_localize(None)).all():
+                return f"{closes.max() - pd.Timedelta(days=1):%Y-%m-%d}"
+    return None
 
 
 def _paths(given: Place | Iterable[Place]) -> list[Path]:

@@ -167,8 +167,9 @@ def _merged_events(job: ImportJob, table: Table, parts: list[str]) -> str:
         job.summary.skip(SHARED, joining.drop_repeats(job, other, first, key))
         joining.concatenate(job, first, other, first)
     held = job.columns(first)
-    if "credit" in held and not job.value(f"SELECT count(credit) FROM {first}"):
-        held.remove("credit")
+    for column in {"credit", "left"}.intersection(held):
+        if not job.value(f'SELECT count("{column}") FROM {first}'):
+            held.remove(column)
     columns = [
         "coalesce(credit, correct) AS credit" if column == "credit" else f'"{column}"'
         for column in table.columns

@@ -13,17 +13,23 @@ FULL_MARK = 100
 _COURSE = ("code_module", "code_presentation")
 # The text columns and the numeric columns that are read from each file.
 _FILES = {
-    "courses": (_COURSE, ()),
+    "courses": (_COURSE, ("module_presentation_length",)),
     "vle": ((*_COURSE, "id_site", "activity_type"), ()),
     "assessments": ((*_COURSE, "id_assessment", "assessment_type"), ("date",)),
-    "studentRegistration": ((*_COURSE, "id_student"), ("date_registration",)),
+    "studentRegistration": ((*_COURSE, "id_student"), ("date_registration", "date_unregistration")),
+    "studentInfo": ((*_COURSE, "id_student", "final_result"), ()),
     "studentAssessment": (
         ("id_assessment", "id_student"),
         ("date_submitted", "is_banked", "score"),
     ),
     "studentVle": ((*_COURSE, "id_student", "id_site"), ("date", "sum_click")),
 }
-_OPTIONAL = {"assessments": ("date",)}
+_OPTIONAL = {
+    "assessments": ("date",),
+    "courses": ("module_presentation_length",),
+    "studentRegistration": ("date_unregistration",),
+    "studentInfo": ("final_result",),
+}
 # Days count from the start of a presentation: February for B and October for J. The day is not
 # given, so the first is taken.
 _MACROS = """
@@ -56,7 +62,13 @@ def read(job: ImportJob) -> None:
     )
     title = "code_module || ' ' || code_presentation"
     if "courses" in present:
-        job.add("courses", job.query(f"SELECT {_COURSE_ID}, {title} AS name FROM raw_courses"))
+        courses = job.query(
+            f"""SELECT {_COURSE_ID}, {title} AS name, dated(code_presentation, 0) AS opens,
+                dated(code_presentation, module_presentation_length + 1) - INTERVAL 1 SECOND
+                AS closes
+            FROM raw_courses"""
+        )
+        job.add("courses", courses)
     if "vle" in present:
         sites = job.query(
             f"SELECT {_COURSE_ID}, id_site AS video_id, activity_type || ' ' || id_site AS name "
@@ -69,13 +81,36 @@ def read(job: ImportJob) -> None:
             job,
             "enrollments",
             f"SELECT id_student AS user_id, {_COURSE_ID}, dated(code_presentation, "
-            "coalesce(date_registration, 0)) AS timestamp FROM raw_studentRegistration",
+            "coalesce(date_registration, 0)) AS timestamp, "
+            'dated(code_presentation, date_unregistration) AS "left" FROM raw_studentRegistration',
         )
+    if {"studentInfo", "courses", "studentRegistration"} <= present:
+        _add_outcomes(job)
     if {"assessments", "studentAssessment"} <= present:
         _add_assessments(job, title)
     if "studentVle" in present:
         _add_visits(job)
     job.db.execute(_INDICATORS)
+
+
+def _add_outcomes(job: ImportJob) -> None:
+    """A result is known when its presentation ends, or when the student withdraws."""
+    results = job.query(
+        f"""SELECT id_student AS user_id, course_id,
+            lower(final_result) IN ('pass', 'distinction') AS passed,
+            coalesce(
+                if(lower(final_result) = 'withdrawn',
+                    dated(code_presentation, date_unregistration), NULL),
+                closes
+            ) AS timestamp
+        FROM (SELECT *, {_COURSE_ID}, rowid AS number FROM raw_studentInfo)
+        LEFT JOIN raw_studentRegistration USING (code_module, code_presentation, id_student)
+        LEFT JOIN courses USING (course_id)
+        WHERE lower(final_result) IN ('pass', 'distinction', 'fail', 'withdrawn')
+        ORDER BY number"""
+    )
+    job.summary.skip("student has no final result", job.size("raw_studentInfo") - len(results))
+    job.add("outcomes", results)
 
 
 def _add_assessments(job: ImportJob, title: str) -> None:

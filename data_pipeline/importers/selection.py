@@ -54,6 +54,9 @@ class RowFilters:
             tests["before --since"] = pc.greater_equal(rows["timestamp"], pa.scalar(self.since))
         if self.until is not None and "timestamp" in columns:
             tests["after --until"] = pc.less(rows["timestamp"], pa.scalar(self.until))
+        if self.until is not None and "left" in columns:  # they had not left yet
+            left = pc.if_else(pc.less(rows["left"], pa.scalar(self.until)), rows["left"], None)
+            rows = rows.set_column(columns.index("left"), "left", left)
         kept = np.ones(len(rows), bool)
         for reason, passed in tests.items():
             failed = kept & ~np.asarray(passed.fill_null(True))

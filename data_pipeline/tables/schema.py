@@ -77,8 +77,8 @@ class Table:
 
     @property
     def holds_events(self) -> bool:
-        """Whether its rows are things that learners did, and so can give the future away."""
-        return "timestamp" in self.optional
+        """Whether its rows are things that learners did, which a time or an order lines up."""
+        return "order" in self.optional
 
 
 _Types = dict[str, Kind | ValueType]

@@ -116,6 +116,49 @@ def test_oulad(oulad, out, tables):
     ]
 
 
+@pytest.fixture
+def oulad_results(oulad, write):
+    course = "code_module,code_presentation"
+    write("oulad/courses.csv", [f"{course},module_presentation_length", "A,2013J,30"])
+    days = {7: "", 8: "10", 9: "", 10: "", 11: "5"}
+    results = {7: "Distinction", 8: "Withdrawn", 9: "Withdrawn", 10: "Pass", 11: "Fail"}
+    write(
+        "oulad/studentRegistration.csv",
+        [f"{course},id_student,date_registration,date_unregistration"]
+        + [f"A,2013J,{student},0,{day}" for student, day in days.items()],
+    )
+    write(
+        "oulad/studentInfo.csv",
+        [f"{course},id_student,final_result"]
+        + [f"A,2013J,{student},{result}" for student, result in results.items()],
+    )
+    return oulad
+
+
+def test_oulad_outcomes_are_dated_when_they_became_known(oulad_results, out, caplog):
+    with caplog.at_level("INFO"):
+        import_data("oulad", oulad_results, out)
+    assert (out / "outcomes.csv").read_text().splitlines()[1:] == [
+        "7,A-2013J,true,2013-10-31 23:59:59",
+        "8,A-2013J,false,2013-10-11 00:00:00",
+        "9,A-2013J,false,2013-10-31 23:59:59",
+        "10,A-2013J,true,2013-10-31 23:59:59",
+        "11,A-2013J,false,2013-10-31 23:59:59",
+    ]
+    assert "A-2013J,A 2013J,2013-10-01 00:00:00,2013-10-31 23:59:59" in (
+        (out / "courses.csv").read_text()
+    )
+    assert "8,A-2013J,2013-10-01 00:00:00,2013-10-11" in (out / "enrollments.csv").read_text()
+    assert "--as-of 2013-10-30" in caplog.text
+
+
+def test_an_import_until_a_day_knows_no_later_withdrawal_or_result(oulad_results, out):
+    import_data("oulad", oulad_results, out, until="2013-10-08")
+    rows = (out / "enrollments.csv").read_text().splitlines()[1:]
+    assert [row.split(",")[0] for row in rows if not row.endswith(",")] == ["11"]
+    assert not (out / "outcomes.csv").exists()
+
+
 def test_oulad_indicators_follow_the_filters(oulad, out):
     import_data("oulad", oulad, out, course="A-2014B", min_events=1)
     assert (out / "indicators.csv").read_text().splitlines()[1:] == ["7,1,39.0,,0"]
