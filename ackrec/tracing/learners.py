@@ -23,6 +23,7 @@ class LearnerAnswers:
     user_ids: pd.Index
     questions: Questions
     histories: AnswerHistories
+    is_dated: np.ndarray  # (learners,): each of their answers has its real date
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ class StoredAnswers:
     def learners(self, query: Query) -> LearnerAnswers:
         """Look up the query's learners, and add its answers to their stored ones."""
         user_ids = self._asked_about(query)
+        is_dated = np.full(len(user_ids), self.dataset.clock("answers") == "timestamp")
         if not query.has("answers"):
             histories = AnswerHistories.in_order(self._events_of(user_ids), len(user_ids))[0]
-            return LearnerAnswers(user_ids, self.encoder.questions, histories)
+            return LearnerAnswers(user_ids, self.encoder.questions, histories, is_dated)
         everyone = query.with_other_learners(user_ids)
         stored, (questions, given) = self._events_of(everyone), self.given(query, everyone)
         events = joined(stored, given.take(~repeated_rows(stored, given, "answers")))
@@ -46,7 +48,8 @@ class StoredAnswers:
         if given.clock != "timestamp":
             # With no stored answer to follow, undated ones have no time at all.
             histories = histories.undated(~np.isin(np.arange(len(user_ids)), stored.learner))
-        return LearnerAnswers(user_ids, questions, histories)
+            is_dated &= ~np.isin(np.arange(len(user_ids)), given.learner)
+        return LearnerAnswers(user_ids, questions, histories, is_dated)
 
     def given(self, query: Query, user_ids: pd.Index) -> tuple[Questions, Events]:
         """Return the trained questions with any new ones, and the query's answers to them."""

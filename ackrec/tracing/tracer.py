@@ -12,6 +12,7 @@ from ackrec import storage
 from ackrec.queries import Query
 from ackrec.results import QueryResult, result_guard, with_notes
 from ackrec.tracing.calibrated_model import BLOCK_ROWS, CalibratedModel
+from ackrec.tracing.concept_answers import ConceptAnswers, Practice
 from ackrec.tracing.histories import AnswerHistories, blocks
 from ackrec.tracing.learners import LearnerAnswers, StoredAnswers
 from ackrec.tracing.models import TRACERS
@@ -231,22 +232,25 @@ class Tracer(TrainedModel):
         Returns:
             A sparse array with a row per learner, and a column for each of `concept_ids`.
         """
-        questions, width = cohort.questions, len(self._assessed)
-        column_of = np.full(questions.concepts.shape[1], -1)
-        column_of[self._assessed] = np.arange(width)
-        parts = [sparse.csr_array((0, width))]
+        found = self.practice(cohort)
+        found = found.take(found.is_confirmed(confirm_from))
+        shape = len(cohort.user_ids), len(self.concept_ids)
+        return sparse.csr_array((found.mastery, (found.learner, found.concept)), shape=shape)
+
+    def practice(self, cohort: LearnerAnswers) -> Practice:
+        """The mastery and the answers of each learner on each concept that they answered on."""
+        concepts = cohort.questions.concepts[:, self._assessed]
+        parts = [Practice.empty()]
         for learners in blocks(2 * cohort.histories.lengths + 1, BLOCK_ROWS):
             part = cohort.histories.select(learners)
-            row, concept = questions.concepts_of(part.question)
-            row, column = (field[column_of[concept] >= 0] for field in (row, column_of[concept]))
-            pairs, pair = np.unique(part.learner[row] * width + column, return_inverse=True)
-            learner, column = np.divmod(pairs, width)
-            mastery = self._latest(questions, part, learner, column).astype(np.float64)
-            is_mostly_right = np.bincount(pair, part.correct[row] - 0.5) > 0
-            kept = is_mostly_right | (mastery < confirm_from)
-            cells = mastery[kept], (learner[kept], column[kept])
-            parts.append(sparse.csr_array(cells, shape=(len(learners), width)))
-        return sparse.vstack(parts, format="csr")
+            pairs = ConceptAnswers.of(part, concepts)
+            mastery = self._latest(cohort.questions, part, pairs.learner, pairs.concept)
+            learner = learners[pairs.learner]
+            time = np.where(cohort.is_dated[learner], pairs.last_time, np.nan)
+            parts.append(
+                Practice(learner, pairs.concept, mastery, pairs.answers, pairs.right, time)
+            )
+        return Practice(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _to_stored(self) -> storage.Stored:
         return storage.Stored(*self._calibrated.stored(), self.dataset)
