@@ -82,7 +82,7 @@ class Ranker:
                 explanation.course,
                 explanation.item,
             )
-            reason = self._reasons.words(explanation, concept, video, course)
+            reason = self._reasons.words(explanation, block, query, concept, video, course)
             score, query = scores[query, concept], queries[query]
             return ListRows(query, rank, concept, score, reason, video, course, explanation)
 

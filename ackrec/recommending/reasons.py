@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ackrec.recommending.models.base import Explanation
+from ackrec.wording import Language
+from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 
 _NO_EVIDENCE = "Nothing in your history points to this; it is among the best that remain"
@@ -53,7 +55,16 @@ class Reasons:
         self._next = _next_videos(network)
 
     def words(
-        self, explanation: Explanation, concept: np.ndarray, video: np.ndarray, offered: np.ndarray
+        self,
+        explanation: Explanation,
+        histories: Histories,
+        query: np.ndarray,
+        concept: np.ndarray,
+        video: np.ndarray,
+        offered: np.ndarray,
+        by_video: bool = False,
+        available: np.ndarray | None = None,
+        language: Language | None = None,
     ) -> list[str]:
         """Give one reason for each cell of an explanation.
 
