@@ -1,3 +1,4 @@
+import os
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ackrec.cli.main import run
+from experiments.postgres_server import PostgresServer
 
 settings.register_profile(
     "seeded",
@@ -51,3 +53,20 @@ def full_disk():
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
     return limited
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """A real PostgreSQL on loopback. `new_database()` gives the URL of an empty database."""
+    if not PostgresServer.is_installed():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Debian's postgresql is absent")
+    with PostgresServer.temporary(durable=False) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store_location(request, tmp_path):
+    """Where a new store may be made, in each kind of database."""
+    if request.param == "sqlite":
+        return tmp_path / "ackrec.db"
+    return request.getfixturevalue("postgres_server").new_database()
