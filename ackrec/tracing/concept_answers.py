@@ -1,7 +1,6 @@
 """Learners' answers, gathered by concept."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,14 +14,16 @@ from data_pipeline.graph.timeline import opens_run, select_runs
 class ConceptAnswers:
     """A pair for each learner and concept with answers, sorted by learner and then concept.
 
-    Pair `p` has the answers `row[offsets[p] : offsets[p + 1]]` of `histories`, oldest first.
+    Pair `p` has the moments from `offsets[p]` up to `offsets[p + 1]`, oldest first.
     """
 
-    histories: AnswerHistories
-    learner: np.ndarray
-    concept: np.ndarray
-    offsets: np.ndarray
-    row: np.ndarray
+    learner: np.ndarray  # (pairs,)
+    concept: np.ndarray  # (pairs,)
+    offsets: np.ndarray  # (pairs + 1,)
+    moment_answers: np.ndarray  # (moments,)
+    moment_right: np.ndarray  # (moments,)
+    moment_start: np.ndarray  # (moments,): its first row in the histories, on any concept
+    moment_end: np.ndarray  # (moments,): the row after its last
 
     @classmethod
     def of(cls, histories: AnswerHistories, concepts: sparse.csr_array) -> Self:
@@ -31,34 +32,43 @@ class ConceptAnswers:
         row = np.repeat(np.arange(len(histories)), counts)
         key = histories.learner[row] * concepts.shape[1] + concepts.indices[cells]
         order = np.argsort(key, kind="stable")
-        starts = np.flatnonzero(opens_run(key[order]))
-        learner, concept = np.divmod(key[order[starts]], concepts.shape[1])
-        return cls(histories, learner, concept, np.append(starts, len(row)), row[order])
+        key, row = key[order], row[order]
+        opens = opens_run(key, histories.seen[row])
+        moment, start = np.cumsum(opens) - 1, histories.seen[row[opens]]
+        first = np.flatnonzero(opens_run(key[opens]))
+        learner, concept = np.divmod(key[opens][first], concepts.shape[1])
+        return cls(
+            learner,
+            concept,
+            np.append(first, len(start)),
+            np.bincount(moment),
+            np.bincount(moment, histories.correct[row]).astype(np.int64),
+            start,
+            np.searchsorted(histories.seen, start, side="right"),
+        )
 
-    def __len__(self) -> int:
-        return len(self.learner)
-
-    @cached_property
+    @property
     def pair(self) -> np.ndarray:
-        """The pair of each entry of `row`."""
-        return np.repeat(np.arange(len(self)), self.answers)
+        """The pair of each moment."""
+        return np.repeat(np.arange(len(self.learner)), np.diff(self.offsets))
+
+    @property
+    def first(self) -> np.ndarray:
+        """The first moment of each pair."""
+        return self.offsets[:-1]
+
+    @property
+    def last(self) -> np.ndarray:
+        """The last moment of each pair."""
+        return self.offsets[1:] - 1
 
     @property
     def answers(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return np.add.reduceat(self.moment_answers, self.first)
 
     @property
     def right(self) -> np.ndarray:
-        return self.total(self.histories.correct[self.row]).astype(np.int64)
-
-    @property
-    def last_time(self) -> np.ndarray:
-        """Seconds; NaN if undated."""
-        return self.histories.time[self.row[self.offsets[1:] - 1]]
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """Each pair's sum of `values`, which has one for each entry of `row`."""
-        return np.bincount(self.pair, values, minlength=len(self))
+        return np.add.reduceat(self.moment_right, self.first)
 
 
 class Practice(NamedTuple):

@@ -15,6 +15,7 @@ from ackrec.tracing.calibrated_model import BLOCK_ROWS, CalibratedModel
 from ackrec.tracing.concept_answers import ConceptAnswers, Practice
 from ackrec.tracing.histories import AnswerHistories, blocks
 from ackrec.tracing.learners import LearnerAnswers, StoredAnswers
+from ackrec.tracing.mastery_rule import MasteryEstimates, mastery_from_predictions
 from ackrec.tracing.models import TRACERS
 from ackrec.tracing.models.base import TracerSettings
 from ackrec.tracing.questions import Questions
@@ -26,7 +27,15 @@ from data_pipeline.tables.dataset import Data, Dataset, Ids, load
 from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
 
-_COLUMNS = 5
+_FIGURES = {
+    "mastery": np.float64,
+    "answers": np.int64,
+    "right": np.int64,
+    "low": np.float64,
+    "high": np.float64,
+    "predicted": np.float64,
+}
+_COLUMNS = 3 + len(_FIGURES)
 _NEWCOMER = "No answers are known for {learners}, whose mastery is that of a newcomer."
 
 
@@ -35,8 +44,12 @@ class MasteryBlock:
     """The mastery of some of a batch's learners."""
 
     learners: np.ndarray  # their places in the batch
-    mastery: np.ndarray  # (learners, concepts)
-    answers: np.ndarray  # (learners, concepts)
+    mastery: np.ndarray  # (learners, concepts), like all that follow
+    answers: np.ndarray
+    right: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    predicted: np.ndarray
 
 
 class Tracer(TrainedModel):
@@ -105,6 +118,9 @@ class Tracer(TrainedModel):
     ) -> pd.DataFrame:
         """Estimate each learner's chance of answering a typical question on each concept.
 
+        Where they have answered on a concept, the estimate agrees with those answers: a right one
+        raises it, and a wrong one lowers it.
+
         Args:
             users: The learners' ids. By default those in `history`, or else all who have answered.
             history: New answers, as a data folder or DataFrames by table. They add to the stored.
@@ -113,8 +129,9 @@ class Tracer(TrainedModel):
             encoding: The encoding of history files that are not Unicode.
 
         Returns:
-            A row per learner and concept: user_id, concept_id, name, mastery and answers. The
-            call's warnings are in `attrs["notes"]`.
+            A row per learner and concept: user_id, concept_id, name, mastery, answers, right (how
+            many were), low and high (an 80% interval), and predicted (the model's own figure).
+            The call's warnings are in `attrs["notes"]`.
         """
         query = Query.of(users, history, dates, encoding)
         result = self.mastery_rows(query, practised)
@@ -132,17 +149,18 @@ class Tracer(TrainedModel):
         )
         job = f"Mastery of {counted(shape[1], 'concept')}"
         with result_guard(job, shape[0], shape[1] * _COLUMNS, remedy):
-            mastery, answers = np.empty(shape), np.empty(shape, np.int64)
+            figures = {name: np.empty(shape, dtype) for name, dtype in _FIGURES.items()}
             for block in self.mastery_blocks(learners, practised):
-                mastery[block.learners], answers[block.learners] = block.mastery, block.answers
-            kept = answers > 0 if practised else np.ones(shape, bool)
+                for name, values in figures.items():
+                    values[block.learners] = getattr(block, name)
+            kept = figures["answers"] > 0 if practised else np.ones(shape, bool)
             concept = kept.nonzero()[1]
             columns = {
                 "concept_id": self.concept_ids.array.take(concept),
                 "name": self.concept_names.array.take(concept),
-                "mastery": mastery[kept],
-                "answers": answers[kept],
             }
+            for name, values in figures.items():
+                columns[name] = values[kept] if practised else values.ravel()
         notes = {_NEWCOMER: learners.histories.lengths == 0}
         return QueryResult(learners.user_ids, kept.sum(axis=1), columns, notes)
 
@@ -158,25 +176,29 @@ class Tracer(TrainedModel):
             points: The most points in time, spread evenly from the first answer to the last.
 
         Returns:
-            A row per point and concept: answered (so far), concept_id, name and mastery.
+            A row per point and concept: answered (so far), concept_id, name, mastery and predicted.
         """
         query = Query.of([user], history)
         learner = self.learners(query)
         histories, questions = learner.histories, learner.questions
         moments = np.append(np.unique(histories.seen), len(histories))
         seen = np.unique(moments[np.linspace(0, len(moments) - 1, points).round().astype(int)])
-        practised = pd.unique(questions.concepts_of(histories.question)[1])
-        practised = practised[np.isin(practised, self._assessed)]
-        concept, seen = np.tile(practised, len(seen)), np.repeat(seen, len(practised))
-        targets = histories.targets_after(
-            np.zeros_like(seen), seen, self._calibrated.encoder.typical(concept)
-        )
-        column = np.searchsorted(self._assessed, concept)
+        answers = ConceptAnswers.of(histories, self._question_concepts(questions))
+        in_order_met = np.argsort(answers.moment_start[answers.first], kind="stable")
+        pair, seen = np.tile(in_order_met, len(seen)), np.repeat(seen, len(in_order_met))
+        column = answers.concept[pair]
+        predicted = self._predicted(questions, histories, np.zeros_like(seen), seen, column)
+        # The pair's last moment that had ended by each point.
+        stride = len(histories) + 1
+        ends = answers.pair * stride + answers.moment_end
+        moment = np.searchsorted(ends, pair * stride + seen, side="right") - 1
+        mastery = self._estimates(questions, histories, answers).mastery[moment]
         columns = {
             "answered": seen,
             "concept_id": self.concept_ids[column],
             "name": self.concept_names[column],
-            "mastery": self._calibrated.mastery(questions, histories, targets),
+            "mastery": np.where(moment >= answers.first[pair], mastery, predicted),
+            "predicted": predicted,
         }
         return made_from(pd.DataFrame(columns), *self.sources, *query.files)
 
@@ -206,20 +228,25 @@ class Tracer(TrainedModel):
             practised: Give NaN where a learner has no answers on a concept.
 
         Returns:
-            Blocks of `learners`, `mastery` and `answers`. The columns are `concept_ids`.
+            Blocks of `learners`, with an array for each figure of `Tracer.mastery`. The arrays'
+            columns are `concept_ids`.
         """
-        questions = cohort.questions
-        width = questions.concepts.shape[1]
-        for learners in blocks(cohort.histories.lengths + width, BLOCK_ROWS):
-            part, count = cohort.histories.select(learners), len(learners)
-            row, concept = questions.concepts_of(part.question)
-            answers = np.bincount(part.learner[row] * width + concept, minlength=count * width)
-            answers = answers.reshape(count, -1)[:, self._assessed]
-            asked = np.nonzero(answers if practised else answers >= 0)
-            found = self._latest(questions, part, *asked)
-            mastery = np.full(answers.shape, np.nan, found.dtype)
-            mastery[asked] = found
-            yield MasteryBlock(learners, mastery, answers)
+        concepts = self._question_concepts(cohort.questions)
+        for learners in blocks(cohort.histories.lengths + len(self.concept_ids), BLOCK_ROWS):
+            part = cohort.histories.select(learners)
+            pairs = ConceptAnswers.of(part, concepts)
+            estimates = self._estimates(cohort.questions, part, pairs).take(pairs.last)
+            shape, cells = (len(learners), len(self.concept_ids)), (pairs.learner, pairs.concept)
+            learner, column = cells if practised else np.indices(shape).reshape(2, -1)
+            predicted = np.full(shape, np.nan)
+            predicted[learner, column] = self._predicted(
+                cohort.questions, part, learner, part.offsets[learner + 1], column
+            )
+            mastery, low, high = predicted.copy(), np.zeros(shape), np.ones(shape)
+            mastery[cells], low[cells], high[cells] = estimates
+            answers, right = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
+            answers[cells], right[cells] = pairs.answers, pairs.right
+            yield MasteryBlock(learners, mastery, answers, right, low, high, predicted)
 
     def practised(self, cohort: LearnerAnswers, confirm_from: float = np.inf) -> sparse.csr_array:
         """Estimate mastery of only the concepts that each learner has answered on.
@@ -227,7 +254,7 @@ class Tracer(TrainedModel):
         Args:
             cohort: The learners, from `Tracer.cohort`.
             confirm_from: A mastery this high is kept only if most of the learner's answers on the
-                concept were right, since general ability alone can give one.
+                concept were right.
 
         Returns:
             A sparse array with a row per learner, and a column for each of `concept_ids`.
@@ -239,14 +266,15 @@ class Tracer(TrainedModel):
 
     def practice(self, cohort: LearnerAnswers) -> Practice:
         """The mastery and the answers of each learner on each concept that they answered on."""
-        concepts = cohort.questions.concepts[:, self._assessed]
+        concepts = self._question_concepts(cohort.questions)
         parts = [Practice.empty()]
         for learners in blocks(2 * cohort.histories.lengths + 1, BLOCK_ROWS):
             part = cohort.histories.select(learners)
             pairs = ConceptAnswers.of(part, concepts)
-            mastery = self._latest(cohort.questions, part, pairs.learner, pairs.concept)
+            mastery = self._estimates(cohort.questions, part, pairs).mastery[pairs.last]
             learner = learners[pairs.learner]
-            time = np.where(cohort.is_dated[learner], pairs.last_time, np.nan)
+            time = part.time[pairs.moment_start[pairs.last]]
+            time[~cohort.is_dated[learner]] = np.nan
             parts.append(
                 Practice(learner, pairs.concept, mastery, pairs.answers, pairs.right, time)
             )
@@ -281,14 +309,33 @@ class Tracer(TrainedModel):
                     "Check the ids, or train again with those questions."
                 )
 
-    def _latest(
+    def _question_concepts(self, questions: Questions) -> sparse.csr_array:
+        """(questions, `concept_ids`)."""
+        return questions.concepts[:, self._assessed]
+
+    def _estimates(
+        self, questions: Questions, histories: AnswerHistories, answers: ConceptAnswers
+    ) -> MasteryEstimates:
+        """Mastery after each moment, starting from the model's figure before a pair's first."""
+        pairs = len(answers.learner)
+        pair = np.append(np.arange(pairs), answers.pair)
+        seen = np.append(answers.moment_start[answers.first], answers.moment_end)
+        order = np.lexsort((seen, answers.learner[pair]))
+        pair, predicted = pair[order], np.empty(len(seen))
+        predicted[order] = self._predicted(
+            questions, histories, answers.learner[pair], seen[order], answers.concept[pair]
+        )
+        return mastery_from_predictions(answers, predicted[:pairs], predicted[pairs:])
+
+    def _predicted(
         self,
         questions: Questions,
         histories: AnswerHistories,
         learner: np.ndarray,
+        seen: np.ndarray,
         column: np.ndarray,
     ) -> np.ndarray:
-        """Mastery after all of a learner's answers, for pairs in the order of the learners."""
+        """The model's figure for typical questions, in the order of `learner` and then `seen`."""
         typical = self._calibrated.encoder.typical(self._assessed[column])
-        targets = histories.targets_after(learner, histories.offsets[learner + 1], typical)
+        targets = histories.targets_after(learner, seen, typical)
         return self._calibrated.mastery(questions, histories, targets)

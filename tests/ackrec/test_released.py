@@ -20,6 +20,7 @@ def test_a_released_file_gives_the_same_results(path):
     expected = pd.read_csv(path.with_suffix(".csv"))
     if "mastery" in expected:
         found = ackrec.Tracer.load(path).mastery(list(expected["user_id"].unique()))
+        found["mastery"] = found["predicted"]  # the model's own figure
     elif "probability" in expected:
         found = ackrec.Tracer.load(path).predict(RELEASED / "new-questions")
     else:

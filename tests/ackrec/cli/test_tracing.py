@@ -34,7 +34,17 @@ def test_train_predict_mastery_and_bloom(cli, data, tmp_path):
         table.unlink()
     user = answers["user_id"][0]
     mastery = pd.read_csv(io.StringIO(cli("kt", "mastery", tracer, "--user", user).out))
-    assert list(mastery) == ["user_id", "concept_id", "name", "mastery", "answers"]
+    assert list(mastery) == [
+        "user_id",
+        "concept_id",
+        "name",
+        "mastery",
+        "answers",
+        "right",
+        "low",
+        "high",
+        "predicted",
+    ]
     assert set(mastery["user_id"]) == {user} and mastery["answers"].sum() > 0
     practised = cli("kt", "mastery", tracer, "--user", "nobody", "--practised").out
     assert practised.splitlines() == [",".join(mastery)]

@@ -78,4 +78,4 @@ def test_a_stored_tracer_still_opens():
     tracer = ackrec.Tracer.load(RELEASED / "format-2-bkt.ackrec")
 
     found = tracer.mastery(list(expected["user_id"].unique()))
-    np.testing.assert_allclose(found["mastery"], expected["mastery"], atol=1e-4)
+    np.testing.assert_allclose(found["predicted"], expected["mastery"], atol=1e-4)

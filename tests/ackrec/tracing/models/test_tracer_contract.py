@@ -69,6 +69,26 @@ def test_mastery_of_newcomers_follows_their_latest_answers(trained):
     assert mastery["recovered"] > mastery["lost"]
 
 
+def test_mastery_agrees_with_each_further_answer(trained):
+    rng, count = np.random.default_rng(0), 30
+    answers = pd.DataFrame(
+        {"question_id": [f"q{n}" for n in rng.integers(24, size=count)]}
+        | {"correct": rng.integers(2, size=count)}
+    )
+    users = [f"after {n}" for n in range(count + 1)]
+    history = pd.concat(answers[:n].assign(user_id=user) for n, user in enumerate(users))
+    frame = trained.mastery(users, {"answers": history})
+    mastery, given, right = (
+        frame[name].to_numpy().reshape(count + 1, -1) for name in ("mastery", "answers", "right")
+    )
+    direction = 2 * np.diff(right, axis=0) - np.diff(given, axis=0)
+    moved = np.sign(np.diff(mastery, axis=0).round(4))
+    assert (moved == direction)[given[1:] > 0].all()
+    assert frame["mastery"].between(frame["low"], frame["high"]).all()
+    unpractised = frame[frame["answers"] == 0]
+    assert unpractised["mastery"].equals(unpractised["predicted"])
+
+
 def test_mastery_is_the_same_alone_and_together(trained):
     everyone = trained.mastery()
     among = everyone[everyone["user_id"] == "u7"].reset_index(drop=True)
