@@ -46,7 +46,7 @@ class FitContext:
 class Explanation:
     """Why some (query, column) cells have their scores. Unknown indices are -1."""
 
-    parts: tuple[str, ...]  # keys of `reasons.WORDING`
+    parts: tuple[str, ...]  # named as in `reasons.meanings`
     contributions: np.ndarray  # (cells, parts), summing to the score
     attention: np.ndarray | None = None  # (cells, parts)
     # Where the largest contribution comes from, each (cells,):

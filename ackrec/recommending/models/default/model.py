@@ -219,12 +219,12 @@ class Ackrec(NeuralModel):
     def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
         candidates, origins = self._finder.find(histories, with_origins=True)
         output = self._forward(histories, candidates)
-        explain = partial(self._explainer, histories.activity, output, candidates, origins)
+        explain = partial(self._explainer, output, candidates, origins)
         return output.scores.float().cpu().numpy(), explain
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.network, *self._serving)
+        return Explainer(*self._serving)
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
         net, concepts = self._serving

@@ -14,7 +14,6 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ackrec.recommending.models.default import counts
-from ackrec.recommending.reasons import WORDING
 from data_pipeline.base.messages import InputError
 
 Table = TypeVar("Table")
@@ -41,42 +40,33 @@ class Source(Generic[Table]):
             the number of its table.
         decay: What an item's weight is multiplied by for each moment since. With 0, only the last
             moment counts. Of the ways to read the syllabi, only `RESUME` uses it.
-        wording: The reason shown, as in `reasons.WORDING`.
+        wording: A custom source's templates, of which the first whose fields are known is the
+            reason shown. With none, the reason comes from the catalogue, by the source's name.
         initial_weight: Its weight in the score before any training, above 0.
     """
 
     name: str
     table: Table | Syllabus
     decay: float
-    wording: tuple[str, ...]
+    wording: tuple[str, ...] = ()
     initial_weight: float = 0.5
 
 
 # The initial weights make an untrained model follow the syllabus, and the others break its ties.
 SOURCES: tuple[Source[counts.CountTable], ...] = (
-    Source("syllabus", Syllabus.AHEAD, 0.0, WORDING["syllabus"], initial_weight=12.0),
-    Source(
-        "furthest",
-        Syllabus.FURTHEST,
-        0.0,
-        ("Comes after {item}, the furthest you have reached in {course}",),
-    ),
-    Source("skipped", Syllabus.BEHIND, 0.0, ("Skipped in {course} before {item}",)),
-    Source("resume", Syllabus.RESUME, 0.7, ("Carries on {course}, where you stopped at {item}",)),
-    Source("course", Syllabus.START, 0.0, ("Part of {course}, which you are taking",)),
-    Source("next", counts.next_concepts, 0.0, WORDING["next"], initial_weight=2.0),
-    Source("recent", counts.next_concepts, 0.7, ("Other learners went on to this after {item}",)),
-    Source("later", counts.later_concepts, 0.5, ("Other learners reached this soon after {item}",)),
-    Source("together", counts.cooccurrence, 0.6, WORDING["together"]),
-    Source("history", counts.cooccurrence, 0.97, WORDING["together"]),
-    Source(
-        "switch",
-        counts.course_switches,
-        0.5,
-        ("Other learners turned to this when they left the course of {item}",),
-    ),
-    Source("prerequisite", counts.dependent_concepts, 0.7, ("Builds on {item}",)),
-    Source("related", counts.linked_concepts, 0.7, ("Related to {item}",)),
+    Source("syllabus", Syllabus.AHEAD, 0.0, initial_weight=12.0),
+    Source("furthest", Syllabus.FURTHEST, 0.0),
+    Source("skipped", Syllabus.BEHIND, 0.0),
+    Source("resume", Syllabus.RESUME, 0.7),
+    Source("course", Syllabus.START, 0.0),
+    Source("next", counts.next_concepts, 0.0, initial_weight=2.0),
+    Source("recent", counts.next_concepts, 0.7),
+    Source("later", counts.later_concepts, 0.5),
+    Source("together", counts.cooccurrence, 0.6),
+    Source("history", counts.cooccurrence, 0.97),
+    Source("switch", counts.course_switches, 0.5),
+    Source("prerequisite", counts.dependent_concepts, 0.7),
+    Source("related", counts.linked_concepts, 0.7),
 )
 # The other parts of a score. Every concept has them, whether or not it is a candidate.
 DENSE_PARTS = ("profile", "network", "popularity")
@@ -124,7 +114,24 @@ def stored_sources(learned: dict[str, np.ndarray]) -> StoredSources:
     """The sources that a model was trained with."""
     if _ARRAY in learned:
         return _JSON.validate_json(learned[_ARRAY].tobytes())
-    # Files of formats 1 and 2 hold no list. All were trained with this one, which never changes.
+    return _format_2_sources()
+
+
+def custom_wording(sources: Sequence[Source]) -> dict[str, tuple[str, ...]]:
+    """The templates of the sources that have their own.
+
+    Older files hold English templates for the built-in sources too, which the catalogue replaces.
+    """
+    built_in = {source.name: source.wording for source in _format_2_sources()}
+    return {
+        source.name: source.wording
+        for source in sources
+        if source.wording and source.wording != built_in.get(source.name)
+    }
+
+
+def _format_2_sources() -> StoredSources:
+    """Files of formats 1 and 2 hold no list. All were trained with this, which never changes."""
     return _JSON.validate_json((files(__package__) / "format_2_sources.json").read_bytes())
 
 

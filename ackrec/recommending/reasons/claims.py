@@ -1,0 +1,213 @@
+"""What can truly be said of the rows of some lists."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ackrec.recommending.reasons.course_order import PLACES
+from ackrec.recommending.reasons.facts import Facts
+from ackrec.recommending.reasons.other_learners import OtherLearners
+from ackrec.recommending.videos import courses_taken
+from data_pipeline.graph.histories import Histories
+from data_pipeline.graph.timeline import Timeline, opens_run, select_runs
+
+_ITEMS_TRIED = 8  # the latest of a history, if the model's own item bears no claim out
+
+
+@dataclass(frozen=True)
+class Offers:
+    """What some rows show. Each array has one entry per row, and a missing index is -1."""
+
+    histories: Histories
+    query: np.ndarray
+    concept: np.ndarray
+    video: np.ndarray
+    course: np.ndarray
+    origin: np.ndarray  # the item of the history that the model drew on most
+    by_video: bool
+    available: np.ndarray | None  # (slots,)
+
+
+class Claims:
+    """Each public method tries a claim on some rows, and settles those of which it holds."""
+
+    def __init__(self, facts: Facts, offers: Offers) -> None:
+        self._facts, self._offers, self._network = facts, offers, facts.network
+        self._others: OtherLearners = facts.of_videos if offers.by_video else facts.of_concepts
+        self._column = offers.video if offers.by_video else offers.concept
+        self.keys: list[str] = []  # of the sentences used
+        # For each row: its sentence's place in `keys`, and the item and course that it names.
+        self.sentence, self.item, self.course = np.full((3, len(offers.query)), -1)
+
+    def unsettled(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self.sentence[rows] < 0]
+
+    def settle(
+        self, rows: np.ndarray, key: str, item: np.ndarray | int = -1, course: np.ndarray | int = -1
+    ) -> None:
+        """Give the rows a sentence."""
+        if key not in self.keys:
+            self.keys.append(key)
+        self.sentence[rows], self.item[rows], self.course[rows] = self.keys.index(key), item, course
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """(2, rows): where each video lies in its course, and compared with which watched one."""
+        offers = self._offers
+        shown = offers.query[rows], offers.video[rows], offers.course[rows]
+        return self._facts.course_order.place(offers.histories.activity, *shown, offers.available)
+
+    def own_course_of(self, rows: np.ndarray, item: np.ndarray) -> np.ndarray:
+        """Of each item's courses, the one that the row's learner was in last; else -1."""
+        return _strongest(self._facts.titles.item_courses, item, self._taken, self._query(rows))
+
+    def place_in_course(self, rows: np.ndarray) -> None:
+        place, item = self.places(rows)
+        for number, key in enumerate(PLACES):
+            holds = place == number
+            self.settle(rows[holds], key, item[holds], self._offers.course[rows[holds]])
+
+    def taking(self, rows: np.ndarray, key: str = "taking") -> None:
+        rows = rows[self._offers.course[rows] >= 0]
+        histories, courses = self._offers.histories, self._network.courses
+        query, course = self._query(rows), self._offers.course[rows]
+        is_enrolled = _cells(histories.enrollments.matrix(courses), query, course) > 0
+        pairs = histories.learner[query].astype(np.int64) * courses + course
+        holds = is_enrolled & ~np.isin(pairs, self._facts.withdrawals)
+        self.settle(rows[holds], key, course=course[holds])
+
+    def begun(self, rows: np.ndarray) -> None:
+        rows = rows[self._offers.course[rows] >= 0]
+        course = self._offers.course[rows]
+        holds = _cells(self._recency @ self._network.item_courses, self._query(rows), course) > 0
+        self.settle(rows[holds], "begun", course=course[holds])
+
+    def went_on(self, rows: np.ndarray) -> None:
+        self._of_an_item(rows, "went_on", self._others.went_on)
+
+    def together(self, rows: np.ndarray) -> None:
+        self._of_an_item(rows, "together", self._others.studied_both)
+
+    def went_on_from_course(self, rows: np.ndarray) -> None:
+        came_from = self._others.came_from_courses
+        course = _strongest(came_from, self._column[rows], self._taken, self._query(rows))
+        self.settle(rows[course >= 0], "went_on_from_course", course=course[course >= 0])
+
+    def builds_on(self, rows: np.ndarray) -> None:
+        self._of_a_met_concept(rows, "builds_on", self._facts.needs, self._offers.concept)
+
+    def prepares_for(self, rows: np.ndarray) -> None:
+        self._of_a_met_concept(rows, "prepares_for", self._facts.needed_by, self._offers.concept)
+
+    def related(self, rows: np.ndarray) -> None:
+        links = self._network.relation("K", "K")
+        self._of_a_met_concept(rows, "related", links, self._offers.concept)
+
+    def same_concept(self, rows: np.ndarray) -> None:
+        if self._offers.by_video:
+            teaches = self._network.relation("V", "K")
+            self._of_a_met_concept(rows, "same_concept", teaches, self._offers.video)
+
+    def same_teacher(self, rows: np.ndarray) -> None:
+        relation, query, offered = self._network.relation, self._query(rows), self._offers.course
+        teachers = relation("C", "T")
+        teacher = _strongest(teachers, offered[rows], self._taken @ teachers, query)
+        course = _strongest(relation("T", "C"), teacher, self._taken, query)
+        holds = (course >= 0) & (course != offered[rows])
+        self.settle(rows[holds], "same_teacher", course=course[holds])
+
+    def popular(self, rows: np.ndarray, key: str = "popular") -> None:
+        self.settle(rows[self._others.is_popular[self._column[rows]]], key)
+
+    def studied(self, rows: np.ndarray) -> None:
+        self.settle(rows[self._others.learners[self._column[rows]] > 0], "studied")
+
+    def in_course(self, rows: np.ndarray) -> None:
+        rows = rows[self._offers.course[rows] >= 0]
+        self.settle(rows, "in_course", course=self._offers.course[rows])
+
+    def unstudied(self, rows: np.ndarray) -> None:
+        self.settle(rows, "unstudied")
+
+    def starter(self, rows: np.ndarray) -> None:
+        """Settle every row, with a sentence which says that the list is a starter list."""
+        self.taking(rows, "starter_course")
+        rows = self.unsettled(rows)
+        self.settle(rows[self._others.is_first[self._column[rows]]], "starter_first")
+        self.popular(self.unsettled(rows), "starter_popular")
+        self.settle(self.unsettled(rows), "starter")
+
+    def _query(self, rows: np.ndarray) -> np.ndarray:
+        return self._offers.query[rows]
+
+    def _of_an_item(
+        self, rows: np.ndarray, key: str, holds_of: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> None:
+        """Name the model's own item if the claim holds of it, and else the latest that fits."""
+        for back in range(_ITEMS_TRIED + 1):
+            rows = self.unsettled(rows)
+            if not len(rows):
+                return
+            item = self._latest(rows, back) if back else self._offers.origin[rows]
+            tried, item = rows[item >= 0], item[item >= 0]
+            if len(tried):
+                holds = holds_of(item, self._column[tried])
+                self.settle(tried[holds], key, item[holds])
+
+    def _latest(self, rows: np.ndarray, back: int) -> np.ndarray:
+        """The nameable item that is `back` from the end of each row's history, or -1."""
+        activity, query = self._nameable_activity, self._query(rows)
+        at = activity.offsets[query + 1] - back
+        exists, item = at >= activity.offsets[query], np.full(len(rows), -1)
+        item[exists] = activity.item[at[exists]]
+        return item
+
+    def _of_a_met_concept(
+        self, rows: np.ndarray, key: str, links: sparse.csr_array, shown: np.ndarray
+    ) -> None:
+        """Name the concept, of those linked to what the row shows, that was met most lately."""
+        if links.nnz:
+            met = _strongest(links, shown[rows], self._met, self._query(rows))
+            self.settle(rows[met >= 0], key, self._network.item_of_concept(met[met >= 0]))
+
+    @cached_property
+    def _nameable_activity(self) -> Timeline:
+        activity = self._offers.histories.activity
+        return activity.without(~self._facts.is_nameable[activity.item])
+
+    @cached_property
+    def _recency(self) -> sparse.csr_array:
+        """(queries, items): above zero for each nameable item used, and more if used lately."""
+        activity = self._nameable_activity
+        return activity.matrix(self._network.items, 1 / (1.0 + activity.age) ** 2)
+
+    @cached_property
+    def _met(self) -> sparse.csr_array:
+        """(queries, concepts): as `_recency`."""
+        return self._recency @ self._network.item_concepts
+
+    @cached_property
+    def _taken(self) -> sparse.csr_array:
+        return courses_taken(self._network, self._offers.histories)
+
+
+def _cells(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Some cells of a matrix. For none at all, scipy would not give an array."""
+    return matrix[rows, columns] if len(rows) else np.zeros(0)
+
+
+def _strongest(
+    links: sparse.csr_array, linked: np.ndarray, weights: sparse.csr_array, query: np.ndarray
+) -> np.ndarray:
+    """Of the columns in each `links[linked]`, the largest in `weights[query]`; -1 if none is."""
+    cells, lengths = select_runs(links.indptr, linked)
+    row, column = np.repeat(np.arange(len(linked)), lengths), links.indices[cells]
+    weight = _cells(weights, query[row], column)
+    held = np.flatnonzero(weight > 0)
+    held = held[np.lexsort((-weight[held], row[held]))]
+    best = held[opens_run(row[held])]
+    strongest = np.full(len(linked), -1)
+    strongest[row[best]] = column[best]
+    return strongest

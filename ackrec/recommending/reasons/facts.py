@@ -1,0 +1,57 @@
+"""What the tables say whoever the learner is, in the forms that claims are checked against."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ackrec.recommending.reasons.course_order import CourseOrder
+from ackrec.recommending.reasons.other_learners import OtherLearners, hubs
+from ackrec.recommending.reasons.titles import Titles
+from data_pipeline.graph.network import Network
+from data_pipeline.graph.relations import binary
+from data_pipeline.graph.targets import CONCEPTS, VIDEOS
+
+
+class Facts:
+    """One network's facts. Each is found on first use."""
+
+    def __init__(self, network: Network) -> None:
+        self.network, self.titles = network, Titles(network)
+        self.of_concepts = OtherLearners(network, CONCEPTS)
+        self.of_videos = OtherLearners(network, VIDEOS)
+
+    @cached_property
+    def is_nameable(self) -> np.ndarray:
+        """(items,): whether naming it tells a learner anything. A hub or a survey does not."""
+        dataset, is_nameable = self.network.dataset, ~hubs(self.network)
+        videos = dataset.tables.get("videos")
+        if videos is not None and "offered" in videos:
+            is_withheld = videos["offered"].eq(False).fillna(False).to_numpy(bool)
+            is_nameable[dataset.indices("videos", "video_id")[is_withheld]] = False
+        return is_nameable
+
+    @cached_property
+    def course_order(self) -> CourseOrder:
+        return CourseOrder(self.network, self.is_nameable)
+
+    @cached_property
+    def withdrawals(self) -> np.ndarray:
+        """Each enrolment that the learner left, as learner x courses + course."""
+        dataset = self.network.dataset
+        enrollments = dataset.tables.get("enrollments")
+        if enrollments is None or "left" not in enrollments:
+            return np.zeros(0, np.int64)
+        learner = dataset.indices("enrollments", "user_id").astype(np.int64)
+        pairs = learner * self.network.courses + dataset.indices("enrollments", "course_id")
+        return np.unique(pairs[enrollments["left"].notna().to_numpy()])
+
+    @cached_property
+    def needs(self) -> sparse.csr_array:
+        """(concepts, concepts): one where the row has the column as a prerequisite."""
+        pairs = binary(self.network.dataset.counts("prerequisites").T)
+        return binary(pairs > sparse.eye_array(self.network.concepts))
+
+    @cached_property
+    def needed_by(self) -> sparse.csr_array:
+        return binary(self.needs.T)

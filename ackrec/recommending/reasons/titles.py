@@ -1,0 +1,109 @@
+"""What to call a video or concept, so that a learner recognises it."""
+
+import re
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ackrec.wording import Language
+from data_pipeline.graph.network import Network
+
+# Titles that differ only in their numbers are bare if this many share the rest.
+_MANY = 3
+# The data cannot show these to be bare where a catalogue has only one or two.
+_GENERIC = re.compile(
+    "video|lecture|lesson|part|unit|section|chapter|week|module|page|reading|text|html|untitled"
+    "|introduction|intro|overview|summary|example|exercise|quiz|mp"
+    "|视频|课件|部分|导学|导论|引言|概述|简介|小结|总结|例题|实例|练习|本章"
+    "|[第章节讲课周上中下一二三四五六七八九十]"
+)
+# Digits, punctuation, and labels such as the "b" of "(b)" or the "ii" of "Part II".
+_NUMBERING = re.compile(r"[\W\d_]|(?<![a-z])([a-z]|[ivx]{2,4})(?![a-z])")
+
+
+class Titles:
+    """Each item's title, with its unit and course where the title is bare."""
+
+    def __init__(self, network: Network) -> None:
+        self._network, dataset = network, network.dataset
+        videos, concepts = dataset.names("video"), dataset.names("concept")
+        self._titles = np.concatenate([videos, concepts])
+        self._has_name = dataset.texts("concept", "name") != ""
+        self.courses = dataset.names("course")
+
+    @cached_property
+    def is_bare(self) -> np.ndarray:
+        """(items,): whether the title alone would not tell a learner which item is meant."""
+        videos, concepts = np.split(self._titles, [self._network.videos])
+        is_unnamed = self._network.dataset.texts("video", "name") == ""
+        # A concept belongs to no one course, so a course would not explain its id.
+        return np.concatenate(
+            [_are_bare(videos) | is_unnamed, _are_bare(concepts) & self._has_name]
+        )
+
+    @cached_property
+    def item_courses(self) -> sparse.csr_array:
+        """(items, courses): the courses of each video, and those that teach each concept."""
+        relation = self._network.relation
+        return sparse.vstack([relation("V", "C"), relation("K", "C")], "csr")
+
+    def of(self, item: int, course: int, language: Language) -> str:
+        """The item's title. A bare one is followed by its unit, and by `course` unless -1."""
+        title = self._titles[item]
+        if not self.is_bare[item]:
+            return title
+        fields = {}
+        if unit := self._unit(item):
+            fields["unit"] = unit
+        if course >= 0:
+            fields["course"] = self.courses[course]
+        if not fields:
+            return title
+        return language.say(f"titles.with_{'_and_'.join(fields)}", title=title, **fields)
+
+    def of_concepts(self, language: Language) -> np.ndarray:
+        """Every concept's title. A bare one is followed by its course, if it has only one."""
+        videos, courses = self._network.videos, self.item_courses
+        titles = self._titles[videos:].copy()
+        for concept in np.flatnonzero(
+            self.is_bare[videos:] & (np.diff(courses.indptr)[videos:] == 1)
+        ):
+            item = videos + concept
+            titles[concept] = self.of(item, courses.indices[courses.indptr[item]], language)
+        return titles
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        """(videos,): each video's named concept that the fewest videos teach, or -1."""
+        network = self._network
+        taught = network.relation("V", "K").tocoo()
+        video, concept = taught.row, taught.col
+        says_more = self._titles[video] != self._titles[network.videos + concept]
+        is_telling = self._has_name[concept] & says_more
+        video, concept = video[is_telling], concept[is_telling]
+        breadth = np.bincount(concept, minlength=network.concepts)[concept]
+        order = np.lexsort((breadth, self.is_bare[network.videos + concept]))
+        videos, best = np.unique(video[order], return_index=True)
+        units = np.full(network.videos, -1)
+        units[videos] = concept[order][best]
+        return units
+
+    def _unit(self, item: int) -> str:
+        videos = self._network.videos
+        if item >= videos or self._units[item] < 0:
+            return ""
+        return self._titles[videos + self._units[item]]
+
+
+def _are_bare(titles: np.ndarray) -> np.ndarray:
+    """Whether each title is shared, is one of many but for its number, or has no telling word."""
+    whole = [title.casefold() for title in titles]
+    stems = [_NUMBERING.sub("", title) for title in whole]
+    with_title, with_stem = Counter(whole), Counter(stems)
+    is_bare = [
+        with_title[title] > 1 or with_stem[stem] >= _MANY or not _GENERIC.sub("", stem)
+        for title, stem in zip(whole, stems, strict=True)
+    ]
+    return np.array(is_bare, bool)
