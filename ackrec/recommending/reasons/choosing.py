@@ -10,6 +10,7 @@ from ackrec.recommending.reasons.course_order import NEXT, RESUME
 from ackrec.recommending.reasons.facts import Facts
 from ackrec.recommending.reasons.meanings import POPULARITY, WHOLE_HISTORY, Meanings, OwnMeaning
 from ackrec.recommending.reasons.own_wording import WordedExplanation, own_template
+from ackrec.recommending.reasons.titles import Names
 from ackrec.wording import Language, english
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
@@ -45,10 +46,18 @@ _LAST_RESORTS = (*_PERSONAL, Claims.popular, Claims.studied, Claims.in_course, C
 
 
 class Reasons:
-    """Turns explanations into true sentences that name the platform's videos and courses."""
+    """Turns explanations into true sentences that name the platform's videos and courses.
 
-    def __init__(self, network: Network) -> None:
-        self._facts = Facts(network)
+    Args:
+        network: Whose tables the sentences must be true of.
+        names: What to call each video, concept and course. By default the network's names.
+        offered: Whether each video is teaching material. No reason names one that is not.
+    """
+
+    def __init__(
+        self, network: Network, names: Names | None = None, offered: np.ndarray | None = None
+    ) -> None:
+        self._facts = Facts(network, names, offered)
         self.titles = self._facts.titles
 
     def words(

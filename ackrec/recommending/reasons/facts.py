@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ackrec.recommending.reasons.course_order import CourseOrder
 from ackrec.recommending.reasons.other_learners import OtherLearners, hubs
-from ackrec.recommending.reasons.titles import Titles
+from ackrec.recommending.reasons.titles import Names, Titles
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import binary
 from data_pipeline.graph.targets import CONCEPTS, VIDEOS
@@ -16,19 +16,17 @@ from data_pipeline.graph.targets import CONCEPTS, VIDEOS
 class Facts:
     """One network's facts. Each is found on first use."""
 
-    def __init__(self, network: Network) -> None:
-        self.network, self.titles = network, Titles(network)
+    def __init__(self, network: Network, names: Names | None, offered: np.ndarray | None) -> None:
+        self.network, self.titles, self._offered = network, Titles(network, names), offered
         self.of_concepts = OtherLearners(network, CONCEPTS)
         self.of_videos = OtherLearners(network, VIDEOS)
 
     @cached_property
     def is_nameable(self) -> np.ndarray:
         """(items,): whether naming it tells a learner anything. A hub or a survey does not."""
-        dataset, is_nameable = self.network.dataset, ~hubs(self.network)
-        videos = dataset.tables.get("videos")
-        if videos is not None and "offered" in videos:
-            is_withheld = videos["offered"].eq(False).fillna(False).to_numpy(bool)
-            is_nameable[dataset.indices("videos", "video_id")[is_withheld]] = False
+        is_nameable = ~hubs(self.network)
+        if self._offered is not None:
+            is_nameable[: self.network.videos] &= self._offered
         return is_nameable
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,10 @@ from scipy import sparse
 
 from ackrec.wording import Language
 from data_pipeline.graph.network import Network
+from data_pipeline.tables.schema import Kind
+
+Names = Mapping[Kind, np.ndarray]
+_KINDS: tuple[Kind, ...] = ("video", "concept", "course")
 
 # Titles that differ only in their numbers are bare if this many share the rest.
 _MANY = 3
@@ -26,18 +31,18 @@ _NUMBERING = re.compile(r"[\W\d_]|(?<![a-z])([a-z]|[ivx]{2,4})(?![a-z])")
 class Titles:
     """Each item's title, with its unit and course where the title is bare."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, names: Names | None = None) -> None:
         self._network, dataset = network, network.dataset
-        videos, concepts = dataset.names("video"), dataset.names("concept")
-        self._titles = np.concatenate([videos, concepts])
-        self._has_name = dataset.texts("concept", "name") != ""
-        self.courses = dataset.names("course")
+        names = names or {kind: dataset.names(kind) for kind in _KINDS}
+        self._titles = np.concatenate([names["video"], names["concept"]])
+        self._has_name = names["concept"] != dataset.ids["concept"].to_numpy(object)
+        self.courses = names["course"]
 
     @cached_property
     def is_bare(self) -> np.ndarray:
         """(items,): whether the title alone would not tell a learner which item is meant."""
         videos, concepts = np.split(self._titles, [self._network.videos])
-        is_unnamed = self._network.dataset.texts("video", "name") == ""
+        is_unnamed = videos == self._network.dataset.ids["video"].to_numpy(object)
         # A concept belongs to no one course, so a course would not explain its id.
         return np.concatenate(
             [_are_bare(videos) | is_unnamed, _are_bare(concepts) & self._has_name]

@@ -13,7 +13,6 @@ import ackrec
 from ackrec.recommending.models import MODELS
 from ackrec.recommending.models.base import Unsupported
 from ackrec.recommending.models.default.sources import score_parts
-from ackrec.recommending.reasons import WORDING
 
 pytestmark = pytest.mark.parametrize("name", MODELS)
 
@@ -162,7 +161,13 @@ def test_contributions_sum_to_the_score(name):
     parts = trained(name).explain(top=50)
     cells = parts.groupby(["user_id", "concept_id"])
 
-    assert set(parts["path"]) <= {*WORDING, *score_parts()}
+    assert set(parts["path"]) <= {
+        *score_parts(),
+        "learner-network",
+        "concept-network",
+        "starter",
+        "starter-course",
+    }
     np.testing.assert_allclose(cells["contribution"].sum(), cells["score"].first(), atol=1e-4)
 
 

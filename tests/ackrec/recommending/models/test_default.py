@@ -168,4 +168,4 @@ def test_no_reason_claims_an_order_that_is_not_known(tables):
     reasons = ackrec.train(tables | {"views": views(watched)}).recommend(top=30)["reason"]
 
     assert not reasons.str.contains("Next in|Further on|Skipped|furthest|Carries on").any()
-    assert reasons.str.startswith("Nothing in your history").any()
+    assert reasons.str.startswith("Other learners").any()

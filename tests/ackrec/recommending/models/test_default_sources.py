@@ -25,15 +25,15 @@ PLANTED = {
     "furthest": ("a5 a1", "a6", "Comes after a5, the furthest you have reached in Algebra"),
     "skipped": ("a0 a3", "a2", "Skipped in Algebra before a3"),
     "resume": ("b3 a0", "b4", "Carries on Botany, where you stopped at b3"),
-    "course": ("a4", "a0", "Part of Algebra, which you are taking"),
-    "next": ("b2", "b5", "Other learners went on to this after b2"),
-    "recent": ("b2 n7", "b5", "Other learners went on to this after b2"),
-    "later": ("b2 n7", "b5", "Other learners reached this soon after b2"),
-    "together": ("n0 b3 n7", "n1", "Learners who studied b3 also studied this"),
-    "history": ("n0 b3" + " n7" * 20, "n1", "Learners who studied b3 also studied this"),
-    "switch": ("n5", "b3", "Other learners turned to this when they left the course of n5"),
-    "prerequisite": ("a1", "b6", "Builds on a1"),
-    "related": ("b6", "a1", "Related to b6"),
+    "course": ("a4", "a0", "Skipped in Algebra before a4"),
+    "next": ("b2", "b5", "Other learners went on to this after b2 (Botany)"),
+    "recent": ("b2 n7", "b5", "Other learners went on to this after b2 (Botany)"),
+    "later": ("b2 n7", "b5", "Other learners went on to this after b2 (Botany)"),
+    "together": ("n0 b3 n7", "n1", "Learners who studied b3 (Botany) also studied this"),
+    "history": ("n0 b3" + " n7" * 20, "n1", "Learners who studied b3 (Botany) also studied this"),
+    "switch": ("n5", "b3", "Other learners went on to this from Nets"),
+    "prerequisite": ("a1", "b6", "Builds on ka1"),
+    "related": ("b6", "a1", "Background for kb6, which you have studied"),
 }
 
 
@@ -91,7 +91,8 @@ def test_a_new_source_is_one_entry_and_its_model_outlives_it(monkeypatch, tmp_pa
             model.save(tmp_path / name)
     loaded = {name: ackrec.Recommender.load(tmp_path / name) for name in models}
 
-    assert first_row(loaded["alone"], "b5") == ("b2", "Other learners studied this before b5")
+    reason = "Other learners studied this before b5 (Botany)"
+    assert first_row(loaded["alone"], "b5") == ("b2", reason)
     parts = loaded["all"].explain(history={"views": views(["b5"]).assign(user_id="new")}, top=30)
     assert parts.query("path == 'previous' and contribution > 0")["concept_id"].tolist() == ["kb2"]
     for name, model in models.items():

@@ -49,14 +49,14 @@ def test_follows_the_last_moment_and_breaks_ties_by_popularity():
     assert rows["concept_id"].tolist() == ["b", "c", "e", "d"]
     assert rows["score"][:2].tolist() == pytest.approx([1 / 1.3, 0.3 / 1.3], abs=1e-3)
     assert rows["reason"][0] == "Other learners went on to this after a"
-    assert rows["reason"][2] == "Popular with other learners"
+    assert rows["reason"][2] == "Other learners have studied this"
 
 
 def test_rows_of_one_moment_do_not_follow_each_other():
     rows = ackrec.train(clicks(u1="ab c", u2="ab", me="a"), "markov").recommend("me")
 
     assert rows["concept_id"].tolist() == ["c", "b"]
-    assert rows["reason"][1] == "Popular with other learners"
+    assert rows["reason"][1] == "Learners who studied a also studied this"
 
 
 def test_memory_lets_earlier_moments_vote():
