@@ -25,6 +25,8 @@ def test_a_released_file_gives_the_same_results(path):
         found = ackrec.Tracer.load(path).predict(RELEASED / "new-questions")
     else:
         found = ackrec.Recommender.load(path).recommend(top=2)
+        # The lists are promised, and not their wording.
+        expected = expected.drop(columns="reason", errors="ignore")
 
     # The tolerance allows for other processors and library versions. Small tracers give
     # masteries that lie close together, so theirs is tighter.

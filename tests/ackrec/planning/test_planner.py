@@ -69,7 +69,8 @@ def test_a_weak_prerequisite_is_reviewed_first_and_a_mastered_concept_left_out(m
     mastery = tracer.mastery(history=history).set_index("concept_id")["mastery"]
     assert plan["reason"][0] == (
         "Prerequisite of About limits. "
-        f"Your answers put your mastery at {int(100 * mastery['maps'])}%"
+        f"Your mastery is about {int(100 * mastery['maps'])}%, "
+        "with recent answers counting most"
     )
     assert plan["video_id"].tolist() == ["v-maps", "v-limits", "v-areas"]
 
