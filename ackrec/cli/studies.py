@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -26,6 +26,13 @@ Cutoff = Annotated[
 ]
 TrustUndated = Annotated[
     bool, typer.Option("--trust-undated", help="Keep tables that have no time to cut at.")
+]
+By = Annotated[Literal["concept", "video"], typer.Option(help="What is ranked and held out.")]
+OtherCourses = Annotated[
+    bool,
+    typer.Option(
+        "--other-courses", help="Rank and hold out only what is outside a learner's own courses."
+    ),
 ]
 Seeds = Annotated[int, typer.Option(metavar="N", help="Train with N seeds, counting from --seed.")]
 
@@ -52,6 +59,8 @@ def evaluate(
     split: Split = "last",
     cutoff: Cutoff = None,
     trust_undated: TrustUndated = False,
+    by: By = "concept",
+    other_courses: OtherCourses = False,
     config: options.Config = None,
     overrides: options.Overrides = None,
     seed: options.Seed = 0,
@@ -68,7 +77,7 @@ def evaluate(
     files, settings = _score_files(scores or []), options.given_settings(config, overrides)
 
     from ackrec.reports.evaluation import write_evaluation
-    from ackrec.reports.findings import summary
+    from ackrec.reports.findings import about, summary
     from ackrec.studies import evaluation
 
     study = evaluation.evaluate(
@@ -84,10 +93,15 @@ def evaluate(
         dates=dates,
         encoding=encoding,
         seeds=seeds,
+        by=by,
+        other_courses=other_courses,
         scores=files,
     )
     write_evaluation(study, out)
     show(summary(study))
+    if (outside := study.other_courses) is not None:
+        print(f"\nLists of other courses, on {about(outside.protocol)}:\n")
+        show(summary(outside))
     log.info(f"Wrote {out / 'metrics.csv'} and {out / 'report.html'}.")
     stop_if_failed(study.failures, "model", out)
 
@@ -99,6 +113,8 @@ def split_(
     split: Split = "last",
     cutoff: Cutoff = None,
     trust_undated: TrustUndated = False,
+    by: By = "concept",
+    other_courses: OtherCourses = False,
     activity: options.Activity = None,
     dates: options.Dates = None,
     encoding: options.Encoding = None,
@@ -108,11 +124,13 @@ def split_(
     from data_pipeline.base.output import check_folder
 
     check_folder(out, "split")
-    tables = split_export.split(data, split, cutoff, trust_undated, activity, dates, encoding)
+    tables = split_export.split(
+        data, split, cutoff, trust_undated, activity, dates, encoding, by, other_courses
+    )
     tables.write(out)
     log.info(
         f"Wrote {len(tables.queries):,} queries to {out}. Train on {out / 'train'}, write "
-        "query_id, concept_id and score to a file, and give that to `ackrec evaluate` as "
+        f"query_id, {by}_id and score to a file, and give that to `ackrec evaluate` as "
         "--scores NAME=FILE, with these same options."
     )
 
@@ -137,6 +155,8 @@ def ablate(
     split: Split = "last",
     cutoff: Cutoff = None,
     trust_undated: TrustUndated = False,
+    by: By = "concept",
+    other_courses: OtherCourses = False,
     config: options.Config = None,
     overrides: options.Overrides = None,
     seed: options.Seed = 0,
@@ -170,6 +190,8 @@ def ablate(
         dates=dates,
         encoding=encoding,
         seeds=seeds,
+        by=by,
+        other_courses=other_courses,
         values=values or None,
         checkpoints=out / _CHECKPOINTS,
     )

@@ -25,7 +25,10 @@ def write_evaluation(evaluation: Evaluation, folder: str | os.PathLike[str]) -> 
         folder: A new or empty folder, or one that an earlier call wrote.
     """
     with whole_folder(Path(folder), "evaluate", evaluation.input_files) as staged:
-        evaluation_page(evaluation).write(staged, **sections.result_tables(evaluation))
+        tables = sections.result_tables(evaluation)
+        if evaluation.other_courses is not None:
+            tables["other_courses"] = evaluation.other_courses.metrics
+        evaluation_page(evaluation).write(staged, **tables)
 
 
 def evaluation_page(study: Evaluation) -> Page:
@@ -37,6 +40,7 @@ def evaluation_page(study: Evaluation) -> Page:
     sections.protocol_section(page, study, study.settings.values())
     sections.metrics_section(page, study, study.best_first)
     sections.tests_section(page, study)
+    _other_courses(page, study)
     _hit_rates(page, study)
     _breakdowns(page, study)
     _coverage(page, study)
@@ -58,6 +62,19 @@ def _first_runs(study: Evaluation) -> dict[str, RunResult]:
     return {name: study.run_results[name][0] for name in study.best_first}
 
 
+def _other_courses(page: Page, study: Evaluation) -> None:
+    if (outside := study.other_courses) is None:
+        return
+    page.section(
+        "Beyond the learner's courses",
+        f"The syllabus cannot foresee {findings.about(outside.protocol)}. Here each built-in "
+        f"model ranks those in its list of other courses. {sections.OUTSIDE} To test more such "
+        "steps, or your own model on them, add --other-courses.",
+        findings.conclusion(outside),
+    )
+    sections.summary_table(page, outside, outside.best_first)
+
+
 def _hit_rates(page: Page, study: Evaluation) -> None:
     page.section("Hit rate by list length", "The share of positives that a list of k would hold.")
     for among in CANDIDATES:
@@ -74,9 +91,10 @@ def _breakdowns(page: Page, study: Evaluation) -> None:
         "History and popularity",
         "The same results, in bands that hold about equal numbers of positives.",
     )
+    kind = study.protocol.by
     views = {
-        "history length": (study.by_history, "Concepts already met"),
-        "concept popularity": (study.by_popularity, "Training learners who met the concept"),
+        "history length": (study.by_history, f"{kind.capitalize()}s already met"),
+        f"{kind} popularity": (study.by_popularity, f"Training learners who met the {kind}"),
     }
     for by, (bands, meaning) in views.items():
         with page.figure(f"By {by}") as axes:
@@ -98,7 +116,8 @@ def _breakdowns(page: Page, study: Evaluation) -> None:
 
 
 def _coverage(page: Page, study: Evaluation) -> None:
-    network = study.protocol.train
+    network, target = study.protocol.train, study.protocol.target
+    columns = target.columns(network)
     counts_by_model = {
         name: np.array(result.recommendation_counts)
         for name, result in _first_runs(study).items()
@@ -108,26 +127,26 @@ def _coverage(page: Page, study: Evaluation) -> None:
         return
     page.section(
         "Catalogue coverage",
-        f"How much of the catalogue of {counted(network.concepts, 'concept')} reaches some "
+        f"How much of the catalogue of {counted(columns, target.by)} reaches some "
         f"learner's top {LIST_LENGTH}, and how much of the lists goes to its most popular tenth.",
     )
-    popular = np.argsort(-network.popularity, kind="stable")[: max(network.concepts // 10, 1)]
+    popular = np.argsort(-target.popularity(network), kind="stable")[: max(columns // 10, 1)]
     rows = [
         (name, np.count_nonzero(counts), np.mean(counts > 0), counts[popular].sum() / counts.sum())
         for name, counts in counts_by_model.items()
     ]
     shares = ["Coverage", "Share of the most popular tenth"]
-    table = pd.DataFrame(rows, columns=["Model", "Concepts listed", *shares])
+    table = pd.DataFrame(rows, columns=["Model", f"{target.by.capitalize()}s listed", *shares])
     page.table(table, f"Coverage of the top {LIST_LENGTH}", dict.fromkeys(shares, ".1%"))
     best, counts = next(iter(counts_by_model.items()))
-    positives = np.bincount(study.protocol.queries.positives.indices, minlength=network.concepts)
+    positives = np.bincount(study.protocol.queries.positives.indices, minlength=columns)
     for caption, queries in {
         f"What {best} recommends most": counts,
         "What learners went on to most": positives,
     }.items():
         top = np.argsort(-queries, kind="stable")[: min(_MOST_LISTED, np.count_nonzero(queries))]
         with page.figure(caption) as axes:
-            figures.bars(axes, list(network.dataset.names("concept")[top]), queries[top])
+            figures.bars(axes, list(network.dataset.names(target.by)[top]), queries[top])
             axes.set(xlabel="Queries")
 
 

@@ -60,8 +60,9 @@ def conclusion(study: Comparison, wording: Callable[[str], str] = str) -> str:
 def about(protocol: EvaluationProtocol) -> str:
     queries = protocol.queries
     learners = counted(len(pd.unique(queries.learner)), "learner")
-    positives = counted(queries.positives.nnz, "held-out concept")
-    return f"{positives} of {learners}, split {protocol.split.kind}"
+    positives = counted(queries.positives.nnz, f"held-out {protocol.by}")
+    where = " outside their own courses" * protocol.target.other_courses
+    return f"{positives} of {learners}{where}, split {protocol.split.kind}"
 
 
 def summary(study: Comparison) -> pd.DataFrame:

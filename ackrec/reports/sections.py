@@ -29,11 +29,15 @@ from data_pipeline.tables.schema import TABLES
 
 _SPLITS = {
     "last": "Each learner's last step is held out, and the models train on the rows before it.",
-    "period": "The models train on the rows before the cutoff. Every concept that a learner first "
+    "period": "The models train on the rows before the cutoff. Every {by} that a learner first "
     "meets from then on is held out, and is ranked from their history at the cutoff.",
     "replay": "The models train on the rows before the cutoff. Every step from then on is held "
     "out, and is ranked from the learner's history up to that step.",
 }
+OUTSIDE = (
+    "A learner's own courses are those that they had enrolled in or watched. Whatever those teach "
+    "is neither a positive nor a candidate."
+)
 # Nine metrics with intervals do not fit across a printed page.
 _METRIC_GROUPS = {
     "hit rates": ("HR@1", "HR@5", "HR@10", "HR@20"),
@@ -42,6 +46,7 @@ _METRIC_GROUPS = {
 
 
 def summary_table(page: Page, study: Comparison, order: Sequence[str]) -> None:
+    where = " of other courses" * study.protocol.target.other_courses
     columns = {
         f"{among.capitalize()} {metric}": (among, metric) for among, metric in SUMMARY_MEASURES
     }
@@ -50,19 +55,20 @@ def summary_table(page: Page, study: Comparison, order: Sequence[str]) -> None:
         table["Against the best"] = against_best(study)[list(order)].to_numpy()
     page.table(
         table,
-        "Accuracy on held-out concepts, with 95% intervals",
+        f"Accuracy on held-out {study.protocol.by}s{where}, with 95% intervals",
         best=dict.fromkeys(columns, "max"),
     )
 
 
 def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]) -> None:
-    protocol, split = study.protocol, study.split
+    protocol, split, by = study.protocol, study.split, study.protocol.by
     page.section(
         "Data and protocol",
-        "A step is a moment at which a learner who has met some concept meets new ones, and each "
-        f"new concept is a positive. {_SPLITS[split.kind]} Early stopping uses the same split "
-        "again inside the training rows.",
-        f"Sampled figures rank each positive among {SAMPLED_NEGATIVES} random concepts that the "
+        f"A step is a moment at which a learner who has met some {by} meets new ones, and each "
+        f"new {by} is a positive. {_SPLITS[split.kind].format(by=by)} Early stopping uses the "
+        "same split again inside the training rows.",
+        *([OUTSIDE] if protocol.target.other_courses else []),
+        f"Sampled figures rank each positive among {SAMPLED_NEGATIVES} random {by}s that the "
         "learner has not met, the same for every model. Full figures rank it among all of them, "
         "as a platform would. Tied scores take their mean rank.",
     )

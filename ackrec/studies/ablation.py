@@ -25,6 +25,7 @@ from data_pipeline.base.parameters import parameter
 from data_pipeline.graph import metapaths
 from data_pipeline.graph.network import Activity, Network
 from data_pipeline.graph.splits import Cutoff
+from data_pipeline.graph.targets import By, Target
 from data_pipeline.tables.dataset import Data
 from data_pipeline.tables.schema import DateOrder
 
@@ -113,6 +114,8 @@ def ablate(
     values: Iterable[Any] | None = None,
     checkpoints: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
+    by: By = "concept",
+    other_courses: bool = False,
 ) -> Ablation:
     """Train one model with each value of one setting, and compare the results.
 
@@ -136,7 +139,9 @@ def ablate(
     run_results: dict[str, list[RunResult]] = {}
     problems: dict[str, tuple[str, str]] = {}
     with without_repeats():
-        protocol = EvaluationProtocol(data, split, cutoff, trust_undated, activity, dates, encoding)
+        protocol = EvaluationProtocol(
+            data, split, cutoff, trust_undated, activity, dates, encoding, Target(by, other_courses)
+        )
         runs = plan_runs(protocol, len(planned), first, seeds)
         store = Checkpoints(None if checkpoints is None else Path(checkpoints), protocol, model)
         for number, (name, varied) in enumerate(planned.items(), 1):
@@ -181,6 +186,9 @@ def _study_settings(
             value = value.replace("+", ",")
         varied = checked_settings(type(base), base.model_dump() | {key: value}, model)
         checked = getattr(varied, key)
+        # A combination is one setting in whichever order it is given.
+        if is_over_metapaths and any(set(checked) == set(getattr(o, key)) for o in named.values()):
+            continue
         named["+".join(checked) if is_over_metapaths else str(checked)] = varied
     if not named:
         raise InputError(

@@ -89,7 +89,7 @@ class Comparison:
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        """The rank of each positive (`query_id`, `user_id`, `concept_id`) in each run."""
+        """The rank of each positive (`query_id`, `user_id`, and `concept_id` or `video_id`)."""
         cells = self.protocol.id_table(row_of(self.protocol.queries.positives), self._concept)
         indices = ["query", "learner", "concept"]
         ranks = self._per_run(lambda result: cells.join(result.ranks.drop(columns=indices)))
@@ -122,14 +122,15 @@ class Comparison:
 
     @cached_property
     def by_history(self) -> pd.DataFrame:
-        """The primary measure, in bands of the number of concepts in the history."""
+        """The primary measure, in bands of the number of concepts, or videos, in the history."""
         query = row_of(self.protocol.queries.positives)
         return self._primary_by_band(self.protocol.history_lengths[query])
 
     @cached_property
     def by_popularity(self) -> pd.DataFrame:
         """The primary measure, in bands of the number of training learners who met the positive."""
-        return self._primary_by_band(self.protocol.train.popularity[self._concept])
+        popularity = self.protocol.target.popularity(self.protocol.train)
+        return self._primary_by_band(popularity[self._concept])
 
     def _primary_by_band(self, counts: np.ndarray) -> pd.DataFrame:
         tops = np.unique(np.quantile(counts, np.linspace(0, 1, _BANDS + 1)[1:], method="lower"))

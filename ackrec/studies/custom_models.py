@@ -28,6 +28,8 @@ class CustomModel(Protocol):
     def score(self, user_id: str, history: pd.DataFrame) -> pd.Series | Mapping[str, float]:
         """Scores by concept_id, higher being better. A concept left out is not recommended.
 
+        In an evaluation by video, the scores are by video_id.
+
         `history` has a row per concept of each view or click, oldest first: video_id, concept_id,
         and timestamp or order.
         """
@@ -50,45 +52,46 @@ def run_custom_model(
     def run_once(seeding: dict[str, int]) -> RunResult:
         def fit() -> Score:
             model.fit(training_tables(protocol), **seeding)
-            return lambda histories: _scores(protocol.train, model, name, histories)
+            return lambda histories: _scores(protocol, model, name, histories)
 
-        return fit_and_rank(protocol, fit, seeding.get("seed"))[0]
+        return fit_and_rank(protocol, fit, seeding.get("seed"))
 
     if "seed" in inspect.signature(model.fit).parameters:
         return [run_once({"seed": run.seed}) for run in runs]
     return [run_once({})]
 
 
-def _scores(network: Network, model: CustomModel, name: str, histories: Histories) -> np.ndarray:
+def _scores(
+    protocol: EvaluationProtocol, model: CustomModel, name: str, histories: Histories
+) -> np.ndarray:
     """Score one query per call, since a batch would leak a learner's later history."""
-    catalogue = network.dataset.ids["concept"]
+    network, by = protocol.train, protocol.by
+    catalogue = protocol.ids[by]
     # Float64, since rounding would make ties that the model did not.
     scores = np.full((len(histories), len(catalogue)), -np.inf)
     users = network.dataset.ids["learner"][histories.learner]
-    keys, concepts = None, np.zeros(0, int)
+    keys, columns = None, np.zeros(0, int)
     for row, user, history in zip(scores, users, _history_frames(network, histories), strict=True):
         place = f"The model {name}, for the learner {user},"
-        given = _as_series(model.score(user, history), place)
+        given = _as_series(model.score(user, history), place, by)
         if keys is None or not given.index.equals(keys):
-            keys, concepts = given.index, catalogue.get_indexer(given.index.astype("str"))
-            if (concepts < 0).any():
-                unknown_ids = first_few(keys[concepts < 0])
-                raise InputError(f"{place} scored {unknown_ids}. Key the scores by concept_id.")
-            if len(np.unique(concepts)) < len(concepts):
-                raise InputError(f"{place} scored a concept twice. Give each one score.")
-        row[concepts] = given.to_numpy()
+            keys, columns = given.index, catalogue.get_indexer(given.index.astype("str"))
+            if (columns < 0).any():
+                unknown_ids = first_few(keys[columns < 0])
+                raise InputError(f"{place} scored {unknown_ids}. Key the scores by {by}_id.")
+            if len(np.unique(columns)) < len(columns):
+                raise InputError(f"{place} scored a {by} twice. Give each one score.")
+        row[columns] = given.to_numpy()
         if np.isnan(row.max()):
-            raise InputError(
-                f"{place} gave a NaN score, which has no rank. Leave that concept out."
-            )
+            raise InputError(f"{place} gave a NaN score, which has no rank. Leave that {by} out.")
     return scores
 
 
-def _as_series(given: Any, place: str) -> pd.Series:
+def _as_series(given: Any, place: str, by: str) -> pd.Series:
     if not isinstance(given, pd.Series | Mapping):
         raise InputError(
             f"{place} returned a {type(given).__name__}. Return a Series or a dict of scores, "
-            "keyed by concept_id."
+            f"keyed by {by}_id."
         )
     try:
         return pd.Series(given if isinstance(given, pd.Series) else dict(given), dtype=np.float64)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from ackrec.recommending.models import DEFAULT_MODEL, MODELS
@@ -17,6 +17,7 @@ from ackrec.training.run import Run
 from data_pipeline.base.messages import InputError, log, warn, without_repeats
 from data_pipeline.graph.network import Activity
 from data_pipeline.graph.splits import Cutoff
+from data_pipeline.graph.targets import By, Target
 from data_pipeline.tables.dataset import Data
 from data_pipeline.tables.schema import DateOrder
 
@@ -35,6 +36,22 @@ class Evaluation(Comparison):
     notes: list[str]  # what a reader of the figures should know
     failures: Mapping[str, str]  # the models that have no results, and why
     input_files: tuple[Path, ...]  # the data's files and the score files
+    leaving: EvaluationProtocol | None = None
+
+    @cached_property
+    def other_courses(self) -> Comparison | None:
+        """The built-in models' lists of other courses, on the positives that lie in those.
+
+        It is None if there is no such positive, or if the whole study is of other courses.
+        """
+        run_results = {
+            name: [result.leaving for result in results if result.leaving]
+            for name, results in self.run_results.items()
+            if results[0].leaving
+        }
+        if self.leaving is None or not run_results:
+            return None
+        return Comparison(self.leaving, self.runs, run_results)
 
 
 def evaluate(
@@ -51,6 +68,8 @@ def evaluate(
     seeds: int = 1,
     scores: Mapping[str, Scores] | None = None,
     encoding: str | None = None,
+    by: By = "concept",
+    other_courses: bool = False,
 ) -> Evaluation:
     """Train models, and compare them on held-out steps.
 
@@ -69,6 +88,8 @@ def evaluate(
         seeds: How many seeds to train each model with.
         scores: By name, files or DataFrames of other code's scores for the queries of `split`.
         encoding: The encoding of text files that are not Unicode.
+        by: What is ranked and held out: "concept" or "video".
+        other_courses: Rank and hold out only what lies outside each learner's own courses.
 
     Returns:
         The metrics, paired tests and ranks. A model whose training fails is listed in
@@ -79,7 +100,9 @@ def evaluate(
     chosen = MODELS.settings([spec for spec in specs.values() if isinstance(spec, str)], settings)
     first, notes = Run(seed, device), []
     with without_repeats():
-        protocol = EvaluationProtocol(data, split, cutoff, trust_undated, activity, dates, encoding)
+        protocol = EvaluationProtocol(
+            data, split, cutoff, trust_undated, activity, dates, encoding, Target(by, other_courses)
+        )
         runs = plan_runs(protocol, len(specs), first, seeds)
         for name in list(chosen):
             try:
@@ -103,10 +126,11 @@ def evaluate(
             if not isinstance(spec, str):
                 run_results[name] = _logged(name, run_custom_model(protocol, spec, name, runs))
         built_in = {name: spec for name, spec in specs.items() if isinstance(spec, str)}
+        leaving = protocol.leaving() if built_in else None
 
         def trained(name: str) -> list[RunResult]:
             model_type, values = MODELS[built_in[name]], chosen[built_in[name]]
-            run_once = partial(run_model, protocol, model_type, values, name)
+            run_once = partial(run_model, protocol, model_type, values, name, leaving=leaving)
             return _logged(name, run_seeds(run_once, runs))
 
         failures = try_each(list(built_in), trained, run_results)
@@ -117,7 +141,9 @@ def evaluate(
         *(path for file in files.values() for path in file.input_files),
     )
     places = {name: file.place for name, file in files.items()}
-    return Evaluation(protocol, runs, ordered, chosen, places, notes, failures, input_files)
+    return Evaluation(
+        protocol, runs, ordered, chosen, places, notes, failures, input_files, leaving
+    )
 
 
 def _logged(name: str, run_results: list[RunResult]) -> list[RunResult]:

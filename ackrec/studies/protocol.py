@@ -1,19 +1,25 @@
 """One split of one platform's data, shared by everything that a study compares."""
 
+import copy
 import hashlib
 import os
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ackrec.metrics.ranks import SAMPLED_NEGATIVES
 from ackrec.recommending.fitting import Task
 from ackrec.recommending.scoring import EvaluationSet, block_size
-from data_pipeline.base.messages import counted, unknown, warn
+from data_pipeline.base.messages import InputError, counted, unknown, warn
 from data_pipeline.base.parameters import parameter
-from data_pipeline.graph.network import Activity, build_network
-from data_pipeline.graph.splits import HORIZONS, Cutoff, split_network
+from data_pipeline.graph.histories import Histories
+from data_pipeline.graph.network import Activity, Network, build_network
+from data_pipeline.graph.splits import HORIZONS, Cutoff, HeldOutQueries, split_network
+from data_pipeline.graph.targets import CONCEPTS, Target
 from data_pipeline.tables.dataset import Data, Dataset, load
 from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
@@ -34,6 +40,7 @@ class EvaluationProtocol:
         activity: Activity | None = None,
         dates: DateOrder | None = None,
         encoding: str | None = None,
+        target: Target = CONCEPTS,
     ) -> None:
         if split not in HORIZONS:
             raise unknown("split", split, HORIZONS)
@@ -41,15 +48,19 @@ class EvaluationProtocol:
         if not trust_undated:
             dataset = _without_inferred_prerequisites(dataset)
         self.whole = build_network(dataset, activity)
+        _check_target(self.whole, target)
         self.input_files = tuple(file.absolute() for file in self.whole.dataset.files)
-        self.split = split_network(self.whole, split, cutoff, trust_undated)
-        self.train, self.queries = self.split.train, self.split.queries
-        self.ids = self.whole.dataset.ids
-        self.task = Task(self.train, split, trust_undated)
+        self.split = split_network(self.whole, split, cutoff, trust_undated, target)
+        self.train, self.ids = self.split.train, self.whole.dataset.ids
+        # What is ranked: "concept" or "video", and the name of its column of ids.
+        self.by, self.id_column = target.by, f"{target.by}_id"
+        self.task = Task(self.train, split, trust_undated, (target,))
         self.folder = os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
         # For the command that a report shows.
         self.command_options = {
             "--split": split,
+            "--by": target.by != CONCEPTS.by and target.by,
+            "--other-courses": target.other_courses,
             "--trust-undated": trust_undated,
             "--cutoff": None if self.split.cutoff is None else self.split.cutoff.isoformat(),
             "--activity": activity,
@@ -60,10 +71,34 @@ class EvaluationProtocol:
             keep = parameter("trust_undated", True)
             warn(f"Leaving out {table}, which has no time to cut at. {keep} keeps it.")
 
+    @property
+    def queries(self) -> HeldOutQueries:
+        return self.split.queries
+
+    @property
+    def target(self) -> Target:
+        return self.queries.target
+
+    def leaving(self) -> "EvaluationProtocol | None":
+        """The same split with only the positives outside a learner's courses, if it has any."""
+        if self.target.other_courses or not self.target.course_columns(self.train).nnz:
+            return None
+        queries = self.queries.leaving(self.train)
+        if not len(queries):
+            return None
+        narrowed = copy.copy(self)
+        narrowed.split = replace(self.split, queries=queries)
+        narrowed.task = replace(self.task, targets=(self.target, queries.target))
+        for derived in ("test_set", "query_ids", "history_lengths"):
+            vars(narrowed).pop(derived, None)
+        return narrowed
+
     @cached_property
     def test_set(self) -> EvaluationSet:
         test_set = EvaluationSet(self.train, self.queries, _NEGATIVES_SEED)
-        if shortfall := too_few_negatives_note(test_set):
+        # A slice's shortfall would be taken for that of the whole split.
+        is_whole = self.target == self.task.targets[0]
+        if is_whole and (shortfall := too_few_negatives_note(test_set)):
             warn(shortfall)
         return test_set
 
@@ -81,19 +116,37 @@ class EvaluationProtocol:
 
     @cached_property
     def history_lengths(self) -> np.ndarray:
-        """How many concepts each query's history has met."""
-        blocks = self.queries.blocks(block_size(self.train))
-        return np.concatenate([np.diff(self.train.met(block).indptr) for _, block in blocks])
+        """How many concepts each query's history has met, or how many videos it has watched."""
+        met = (self.target.met(self.train, block) for block in self._history_blocks())
+        return np.concatenate([np.diff(cells.indptr) for cells in met])
 
-    def id_table(self, query: np.ndarray, concept: np.ndarray) -> pd.DataFrame:
-        """Turn pairs of query and concept indices into query_id, user_id and concept_id."""
+    def ruled_out(self) -> sparse.csr_array:
+        """(queries, columns): what is neither a positive nor a negative of each query."""
+        blocks = (self.target.ruled_out(self.train, block) for block in self._history_blocks())
+        return sparse.vstack(list(blocks), "csr")
+
+    def _history_blocks(self) -> Iterator[Histories]:
+        return (block for _, block in self.queries.blocks(block_size(self.train, self.target)))
+
+    def id_table(self, query: np.ndarray, column: np.ndarray) -> pd.DataFrame:
+        """Turn pairs of query and column indices into query_id, user_id and `id_column`."""
         columns = {
             "query_id": (query, self.query_ids),
             "user_id": (self.queries.learner[query], self.ids["learner"]),
-            "concept_id": (concept, self.ids["concept"]),
+            self.id_column: (column, self.ids[self.by]),
         }
         cells = pd.DataFrame({name: ids.array.take(at) for name, (at, ids) in columns.items()})
         return made_from(cells, *self.input_files)
+
+
+def _check_target(network: Network, target: Target) -> None:
+    if target.by == "video":
+        network.dataset.require("views", purpose=parameter("by", "video"))
+    if target.other_courses and not target.course_columns(network).nnz:
+        raise InputError(
+            f"{parameter('other_courses', True)} needs to know which {target.by}s each course "
+            "has. Add a course_videos table."
+        )
 
 
 def _without_inferred_prerequisites(dataset: Dataset) -> Dataset:

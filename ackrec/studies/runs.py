@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from data_pipeline.base.messages import InputError, counted
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.relations import row_of
+from data_pipeline.graph.targets import CONCEPTS
 
 LIST_LENGTH = 10
 _RANK_COLUMNS = 10  # of ranks.csv
@@ -39,13 +41,14 @@ class RunResult:
     ranks: pd.DataFrame  # of `EvaluationSet.ranks`; `full_rank` is NaN for sampled scores
     seed: int | None  # None for a score file, or a custom model that takes no seed
     is_random: bool  # whether another seed might score otherwise
-    recommendation_counts: list[int]  # how many queries have each concept in their top ten
+    recommendation_counts: list[int]  # how many queries have each column in their top ten
     fit_seconds: float
     score_seconds: float
     peak_bytes: float  # of the whole process
     curve: Curve = field(default_factory=Curve)
     attention: list[dict] = field(default_factory=list)  # kind, metapath, weight, low, high
     examples: list[dict] = field(default_factory=list)  # query, and the columns of a list
+    leaving: "RunResult | None" = None  # on the positives outside the learner's own courses
 
 
 def plan_runs(protocol: EvaluationProtocol, compared: int, first: Run, seeds: int) -> list[Run]:
@@ -75,34 +78,52 @@ def total_seconds(results: list[RunResult]) -> float:
 
 
 def run_model(
-    protocol: EvaluationProtocol, model_type: type[Model], settings: Settings, name: str, run: Run
+    protocol: EvaluationProtocol,
+    model_type: type[Model],
+    settings: Settings,
+    name: str,
+    run: Run,
+    leaving: EvaluationProtocol | None = None,
 ) -> RunResult:
-    """Train a built-in model, and rank the test set with it."""
+    """Train a built-in model, and rank the test set with it, and that of `leaving` too."""
     run = replace(run, label=name)
-    run_result, scorer = fit_and_rank(
-        protocol, lambda: Scorer(fit_model(model_type, settings, protocol.task, run)), run.seed
-    )
-    assert isinstance(scorer, Scorer)
+    task = protocol.task if leaving is None else leaving.task
+    scorers: list[Scorer] = []
+
+    def fit() -> Score:
+        scorers.append(Scorer(fit_model(model_type, settings, task, run)))
+        return partial(scorers[0], target=protocol.target)
+
+    run_result = fit_and_rank(protocol, fit, run.seed, is_thread_safe=True)
+    scorer, outside = scorers[0], None
+    if leaving is not None:
+        score = partial(scorer, target=leaving.target)
+        outside = fit_and_rank(leaving, lambda: score, run.seed, is_thread_safe=True)
+        outside = replace(outside, is_random=model_type.stops_early)
     return replace(
         run_result,
         is_random=model_type.stops_early,
         curve=scorer.model.curve,
         attention=_attention(scorer.model),
         examples=_examples(protocol, Recommender(name, scorer)),
+        leaving=outside,
     )
 
 
 def fit_and_rank(
-    protocol: EvaluationProtocol, fit: Callable[[], Score], seed: int | None
-) -> tuple[RunResult, Score]:
+    protocol: EvaluationProtocol,
+    fit: Callable[[], Score],
+    seed: int | None,
+    is_thread_safe: bool = False,
+) -> RunResult:
     """Time `fit`, then rank the positives with the function that it returns."""
-    test_set, counts = protocol.test_set, np.zeros(protocol.train.concepts, np.int64)
-    counting = threading.Lock()
+    test_set, counting = protocol.test_set, threading.Lock()
+    counts = np.zeros(protocol.target.columns(protocol.train), np.int64)
 
     def score_and_count(histories: Histories) -> np.ndarray:
-        scores, met = score(histories), protocol.train.met(histories)
-        # Ranking never looks at a met concept, so masking in place changes no rank.
-        scores[row_of(met), met.indices] = -np.inf
+        scores, ruled_out = score(histories), test_set.ruled_out(histories)
+        # Ranking never looks at these cells, so masking in place changes no rank.
+        scores[row_of(ruled_out), ruled_out.indices] = -np.inf
         listed = top_cells(scores, LIST_LENGTH)[2]
         with counting:
             np.add.at(counts, listed, 1)
@@ -112,9 +133,9 @@ def fit_and_rank(
         started = time.perf_counter()
         score = fit()
         fitted = time.perf_counter()
-        ranks = test_set.ranks(score_and_count, is_thread_safe=isinstance(score, Scorer))
+        ranks = test_set.ranks(score_and_count, is_thread_safe)
         seconds = fitted - started, time.perf_counter() - fitted
-    return RunResult(ranks, seed, True, counts.tolist(), *seconds, max(readings)), score
+    return RunResult(ranks, seed, True, counts.tolist(), *seconds, max(readings))
 
 
 def example_queries(protocol: EvaluationProtocol) -> np.ndarray:
@@ -124,6 +145,8 @@ def example_queries(protocol: EvaluationProtocol) -> np.ndarray:
 
 
 def _examples(protocol: EvaluationProtocol, recommender: Recommender) -> list[dict]:
+    if protocol.target != CONCEPTS:
+        return []
     chosen = example_queries(protocol)
     histories = protocol.queries.select(chosen).histories()
     learners = LearnerHistories(protocol.query_ids[chosen], histories)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ackrec.recommending.scoring import block_size
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.studies.runs import RunResult, fit_and_rank
 from ackrec.studies.split_export import sampled_candidates
@@ -23,7 +22,6 @@ from data_pipeline.tables.writing import sources_of
 
 Scores: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-_COLUMNS = ("query_id", "user_id", "concept_id", "score")
 # A file that holds this share of the sample, and nothing else, was made from the sample.
 _MOST_OF_THE_SAMPLE = 0.5
 
@@ -40,16 +38,18 @@ class ScoreFile:
             raise InputError(f"{scores} is not a file. Give the scores of {name} as {example}.")
         self.protocol, self.place = protocol, "FILE" if is_frame else str(scores)
         self.input_files = sources_of(scores) if is_frame else (Path(scores).absolute(),)
-        cells = reading.read_cells(scores, _COLUMNS, encoding)
+        columns = "query_id", "user_id", protocol.id_column, "score"
+        cells = reading.read_cells(scores, columns, encoding)
         if is_frame:
             cells = replace(cells, place=f"The scores of {name}")
-        query, concept, self._scores = _checked(protocol, cells)
+        query, column, self._scores = _checked(protocol, cells)
         # Cells hold row numbers from 1, since a sparse matrix would lose a score of zero.
-        numbered = np.arange(1, len(query) + 1), (query, concept)
+        numbered = np.arange(1, len(query) + 1), (query, column)
         self._rows = sparse.csr_array(numbered, shape=protocol.queries.positives.shape)
 
-        unseen = self._scored_unseen()
-        rankable = protocol.train.concepts - protocol.history_lengths
+        ruled_out = protocol.ruled_out()
+        unseen = self._rows.astype(bool) > ruled_out.astype(bool)
+        rankable = ruled_out.shape[1] - np.diff(ruled_out.indptr)
         sample = sampled_candidates(protocol)
         is_whole = unseen.nnz == rankable.sum()
         is_inside = unseen.multiply(sample).nnz == unseen.nnz
@@ -63,8 +63,8 @@ class ScoreFile:
             )
         elif not is_whole:
             self.notes.append(
-                f"{name} scores {unseen.nnz / rankable.sum():.1%} of the concepts that it could "
-                "recommend. A positive with no score is a miss, also among sampled negatives."
+                f"{name} scores {unseen.nnz / rankable.sum():.1%} of the {protocol.by}s that it "
+                "could recommend. A positive with no score is a miss, also among sampled negatives."
             )
         if unanswered := np.count_nonzero(np.diff(unseen.indptr) == 0):
             self.notes.append(
@@ -83,34 +83,27 @@ class ScoreFile:
             scores[row_of(rows), rows.indices] = self._scores[rows.data - 1]
             return scores
 
-        result = fit_and_rank(self.protocol, lambda: score, None)[0]
+        result = fit_and_rank(self.protocol, lambda: score, None)
         if self._is_sample:
             ranks = result.ranks.assign(full_rank=np.nan)
             result = replace(result, ranks=ranks, recommendation_counts=[])
         return replace(result, fit_seconds=np.nan, score_seconds=np.nan, peak_bytes=np.nan)
 
-    def _scored_unseen(self) -> sparse.csr_array:
-        """The scored cells, less those of concepts that the history has met."""
-        network = self.protocol.train
-        blocks = self.protocol.queries.blocks(block_size(network))
-        met = sparse.vstack([network.met(histories) for _, histories in blocks], "csr")
-        return self._rows.astype(bool) > met.astype(bool)
-
 
 def _checked(
     protocol: EvaluationProtocol, cells: reading.Cells
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Check the rows, and return the query, concept and score of each that answers a query."""
+    """Check the rows, and return the query, column and score of each that answers a query."""
     same_split = (
-        f"Give evaluate the same data, {parameter('split')} and {parameter('cutoff')} that "
-        "`ackrec split` had."
+        f"Give evaluate the same data, {parameter('split')}, {parameter('cutoff')} and "
+        f"{parameter('by')} that `ackrec split` had."
     )
     key = "user_id" if cells.find("user_id") and not cells.find("query_id") else "query_id"
-    key_column, concept_id, score = cells.require(
+    key_column, id_column, score = cells.require(
         key,
-        "concept_id",
+        protocol.id_column,
         "score",
-        remedy="Scores need query_id (or user_id), concept_id and score.",
+        remedy=f"Scores need query_id (or user_id), {protocol.id_column} and score.",
     )
 
     def indices(column: str, known: pd.Index, problem: str) -> np.ndarray:
@@ -133,12 +126,13 @@ def _checked(
     else:
         learner = indices(key_column, protocol.ids["learner"], f"is not in the data. {same_split}")
         query = pd.Index(protocol.queries.learner).get_indexer(learner)
-    concept = indices(concept_id, protocol.ids["concept"], "is not in the catalogue. Remove it.")
+    catalogue = protocol.ids[protocol.by]
+    ranked = indices(id_column, catalogue, "is not in the catalogue. Remove it.")
     scores, _ = reading.try_numbers(cells, score)
     cells.refuse(~np.isfinite(scores), score, "is not a finite number. Correct or remove the row.")
     asked = query >= 0
-    repeats = asked & pd.Index(query * protocol.train.concepts + concept).duplicated()
-    cells.refuse(repeats, concept_id, f"has a second score for one {key}. Keep one.")
+    repeats = asked & pd.Index(query * len(catalogue) + ranked).duplicated()
+    cells.refuse(repeats, id_column, f"has a second score for one {key}. Keep one.")
     if not asked.any():
         raise InputError(f"{cells.place} has no row that answers a query. {same_split}")
-    return query[asked], concept[asked], scores[asked]
+    return query[asked], ranked[asked], scores[asked]

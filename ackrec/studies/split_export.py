@@ -17,6 +17,7 @@ from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.network import ACTIVITY_TABLES, Activity
 from data_pipeline.graph.relations import binary, row_of
 from data_pipeline.graph.splits import Cutoff
+from data_pipeline.graph.targets import By, Target
 from data_pipeline.tables.dataset import Data, Dataset
 from data_pipeline.tables.schema import TABLES, DateOrder
 from data_pipeline.tables.writing import made_from, sources_of, write_tables
@@ -26,7 +27,10 @@ _NEGATIVE_COLUMNS = 4  # of negatives.csv
 
 @dataclass(frozen=True, repr=False)
 class SplitTables:
-    """The training tables of a split, and the queries and candidates to score."""
+    """The training tables of a split, and the queries and candidates to score.
+
+    In a split by video, video_id stands in place of concept_id.
+    """
 
     train: dict[str, pd.DataFrame]  # a data folder's tables; `concepts` is the whole catalogue
     later: dict[str, pd.DataFrame]  # for `replay`: rows that are history, but not for training
@@ -55,14 +59,19 @@ def split(
     activity: Activity | None = None,
     dates: DateOrder | None = None,
     encoding: str | None = None,
+    by: By = "concept",
+    other_courses: bool = False,
 ) -> SplitTables:
     """Split the data as `evaluate` does with the same arguments, for a model in other code.
 
     Returns:
         The training tables, the queries, and their positives and sampled negatives.
     """
-    protocol = EvaluationProtocol(data, split, cutoff, trust_undated, activity, dates, encoding)
-    rows = protocol.queries.positives.nnz * min(SAMPLED_NEGATIVES, protocol.train.concepts)
+    protocol = EvaluationProtocol(
+        data, split, cutoff, trust_undated, activity, dates, encoding, Target(by, other_courses)
+    )
+    positives = protocol.queries.positives
+    rows = positives.nnz * min(SAMPLED_NEGATIVES, positives.shape[1])
     remedy = f"Hold out less, with {parameter('split', 'last')} or a later {parameter('cutoff')}."
     with memory_guard(f"Listing {counted(rows, 'negative')}", remedy, (rows, _NEGATIVE_COLUMNS)):
         return _split_tables(protocol)
@@ -76,7 +85,7 @@ def _split_tables(protocol: EvaluationProtocol) -> SplitTables:
     # With `last` the time of the held-out step is itself a fact about the future.
     if protocol.split.cutoff is not None:
         asked["before"] = queries.before.astype("datetime64[us]")
-    query, concept = row_of(queries.positives), queries.positives.indices
+    query, column = row_of(queries.positives), queries.positives.indices
     positive, draw = np.nonzero(negatives >= 0)
     candidates = sampled_candidates(protocol)
     return SplitTables(
@@ -84,15 +93,15 @@ def _split_tables(protocol: EvaluationProtocol) -> SplitTables:
         _later_tables(protocol) if protocol.split.kind == "replay" else {},
         made_from(asked, *protocol.input_files),
         protocol.id_table(row_of(candidates), candidates.indices),
-        protocol.id_table(query, concept),
+        protocol.id_table(query, column),
         protocol.id_table(query[positive], negatives[positive, draw]).assign(
-            positive_id=protocol.ids["concept"].array.take(concept[positive])
+            positive_id=protocol.ids[protocol.by].array.take(column[positive])
         ),
     )
 
 
 def sampled_candidates(protocol: EvaluationProtocol) -> sparse.csr_array:
-    """Mark each query's positives and their negatives, as (queries, concepts)."""
+    """Mark each query's positives and their negatives, as (queries, columns)."""
     positives, negatives = protocol.queries.positives, protocol.test_set.negatives
     positive, draw = np.nonzero(negatives >= 0)
     cells = row_of(positives)[positive], negatives[positive, draw]
@@ -111,6 +120,9 @@ def training_tables(protocol: EvaluationProtocol) -> dict[str, pd.DataFrame]:
     tables["concepts"] = catalogue.assign(
         **{column: pd.array(dataset.texts("concept", column), "str") for column in described}
     )
+    if protocol.by == "video":
+        videos = pd.DataFrame({"video_id": dataset.ids["video"]})
+        tables["videos"] = videos.merge(tables.get("videos", videos), how="left")
     if dataset.concept_vectors is not None:
         tables["concept_vectors"] = dataset.concept_vectors.copy()
     return tables
@@ -128,7 +140,9 @@ def _later_tables(protocol: EvaluationProtocol) -> dict[str, pd.DataFrame]:
         for name in (*ACTIVITY_TABLES, "enrollments")
         if dataset.has(name) and whole.shares_clock(name)
     }
-    return _nonempty_tables(dataset.keep(rows).without(*dataset.tables.keys() - rows.keys()))
+    tables = _nonempty_tables(dataset.keep(rows).without(*dataset.tables.keys() - rows.keys()))
+    # A withdrawal may come after the query.
+    return {name: frame.drop(columns="left", errors="ignore") for name, frame in tables.items()}
 
 
 def _nonempty_tables(dataset: Dataset) -> dict[str, pd.DataFrame]:

@@ -33,7 +33,7 @@ def test_the_evaluation_opens_offline_with_names_as_text(folder, tables, open_pa
     assert SCRIPT in visit.page.locator("td").all_text_contents()
     assert visit.page.inner_text(".finding").startswith("markov has the highest full NDCG@10")
     assert "2, with random seeds 0 and 1" in visit.text
-    assert len(visit.page.locator("h2").all()) == 11
+    assert len(visit.page.locator("h2").all()) == 12
     for said in (
         "enrollments is left out",
         "Fewer than 99",

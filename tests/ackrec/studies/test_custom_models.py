@@ -172,7 +172,7 @@ def test_a_top_ten_by_user_id_keeps_its_hits_and_missing_learners_miss(planted):
         ("query_id,concept_id,score\n{q},1,\n", "row 2: score is not a finite"),
         ("query_id,concept_id,score\n{q},1,1\n{q},1,2", "row 3: .* has a second score"),
         ("query_id,concept_id,score\n{q},01,1", "row 2: .* not in the catalogue"),
-        ("query_id,concept_id,score\nperiod-0000-1,1,1", "same data, `split` and `cutoff`"),
+        ("query_id,concept_id,score\nperiod-0000-1,1,1", "same data, `split`, `cutoff` and `by`"),
         ("user_id,concept_id,score\nnobody,1,1", "row 2: .* not in the data"),
         ("query_id,concept_id,score\n", "no row that answers"),
         ("query_id,concept_id\n{q},1", "no column score"),
