@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from data_pipeline.tables.exclusions import Exclusions
 from data_pipeline.tables.problems import Finding, problems_in
 from data_pipeline.tables.schema import (
     CAPTIONS_FOLDER,
+    CLASS_TABLES,
     KINDS,
     TABLES,
     VECTORS_FILE,
@@ -60,9 +61,9 @@ def inspect(
     # Without a table that is only unreadable, videos would be taken for concepts.
     network = None if "video_concepts" in lost else _network(dataset, problems)
     commands = list(_commands(dataset, network))
-    if files:  # every command reads the whole folder
+    if needed := [name for name in files if reading.table_of(Path(name)) not in CLASS_TABLES]:
         commands = [
-            (names, _verdict(f"{first_few(files)} cannot be read")) for names, _ in commands
+            (names, _verdict(f"{first_few(needed)} cannot be read")) for names, _ in commands
         ]
     sections = {
         "tables": [*_tables(dataset), *_aliases(given)],
@@ -144,9 +145,26 @@ def _tables(dataset: Dataset) -> Iterator[Finding]:
                 facts.append("undated, " + ("by order" if "order" in rows else "in row order"))
         if "correct" in rows and len(rows):
             facts.append(f"{rows['correct'].mean():.1%} correct")
-        yield name, ", ".join(facts)
+        if "passed" in rows and len(rows):
+            facts.append(f"{rows['passed'].mean():.1%} passed")
+        yield name, ", ".join([*facts, *_links_and_dates(rows)])
     if dataset.concept_vectors is not None:
         yield "concept_vectors", "{:,} vectors of length {}".format(*dataset.concept_vectors.shape)
+
+
+def _links_and_dates(rows: pd.DataFrame) -> Iterator[str]:
+    now = pd.Timestamp.now("UTC").tz_localize(None)
+    tests: dict[str, tuple[str, Callable[[pd.Series], pd.Series]]] = {
+        "url": ("with a link", lambda links: links != ""),
+        "offered": ("not offered", lambda offered: ~offered),
+        "opens": ("not yet open", lambda opens: opens > now),
+        "closes": ("closed", lambda closes: closes <= now),
+        "due": ("with a due date", pd.notna),
+        "left": ("withdrawn", pd.notna),
+    }
+    for column, (what, test) in tests.items():
+        if column in rows and (count := int(test(rows[column]).sum())):
+            yield f"{count:,} {what}"
 
 
 def _aliases(given: Dataset) -> Iterator[Finding]:

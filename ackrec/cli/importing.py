@@ -54,6 +54,10 @@ def import_data(
         list[Path] | None,
         typer.Option(metavar="EXPORT", help="openedx, moodle: a course export; repeatable."),
     ] = None,
+    site: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="openedx, moodle: the site's address, for links."),
+    ] = None,
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="moodle, mooccubex: the zone of local times.")
     ] = None,
@@ -111,4 +115,5 @@ def import_data(
         split=split,
         overlap=overlap,
         replace=replace,
+        site=site,
     )

@@ -55,7 +55,8 @@ def _drop_held_events(
     key = [*table.ids, *table.required, *([f'"{clock}"'] if clock else [])]
     if clock == "order":
         _check_order(job, table, key)
-    if clock and "credit" in job.columns(table.name):  # the later mark is a correction
+    given = job.columns(table.name)
+    if "left" in given or (clock and "credit" in given):  # the later row is a correction
         job.summary.skip(HELD, joining.drop_repeats(job, "earlier", table.name, key))
         return
     held = joining.drop_repeats(job, table.name, "earlier", key)

@@ -16,7 +16,7 @@ from data_pipeline.importers.journal import PUBLISHED, ImportSource, Journal
 from data_pipeline.tables import reading
 from data_pipeline.tables.exclusions import Exclusions
 from data_pipeline.tables.learner_ids import address_hash, is_address, sha1
-from data_pipeline.tables.schema import TABLES
+from data_pipeline.tables.schema import CLASS_TABLES, TABLES
 
 EXCLUDED = "learner is excluded"
 
@@ -82,6 +82,8 @@ def erase_from_users_files(
             continue
         try:
             cells = reading.read_cells(path, TABLES[name].columns, job.encoding)
+            if name in CLASS_TABLES and not cells.find("user_id"):  # an unrelated file
+                continue
             learners = cells.text(*cells.require("user_id"))
         except InputError as error:
             raise InputError(f"{error} Until then, excluded learners cannot be erased.") from error

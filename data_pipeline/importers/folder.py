@@ -30,7 +30,12 @@ from data_pipeline.tables.learner_ids import address_hash, is_address, resolve_a
 from data_pipeline.tables.schema import CONCEPT_TABLES, CONCEPTS_RECORD, TABLES
 
 _OF_LEARNERS = [name for name in PUBLISHED if name not in TABLES or "user_id" in TABLES[name].ids]
-_TABLE_OF_EVENT = {"view": "views", "answer": "answers", "enrolment": "enrollments"}
+_TABLE_OF_EVENT = {
+    "view": "views",
+    "click": "clicks",
+    "answer": "answers",
+    "enrolment": "enrollments",
+}
 
 
 @dataclass(frozen=True)
@@ -149,6 +154,7 @@ def _check_prefix(job: ImportJob, source: ImportSource) -> None:
 def _join_earlier(job: ImportJob, journal: Journal, source: ImportSource, update: Update) -> None:
     files = journal.files(source)
     if source.is_log:
+        source.site = job.site = job.site or source.site
         if update.append:
             log_events.add_earlier(job, files)
         if normalise := getattr(FORMATS[source.format].load(), "normalise", None):
@@ -172,7 +178,7 @@ def _aliases(
         if earlier := journal.files(current).get("address_cases"):
             job.value("INSERT INTO cases BY NAME FROM read_parquet(?)", str(earlier))
         journal.save(current, "address_cases", "SELECT DISTINCT * FROM cases ORDER BY ALL")
-    if current.table == "user_aliases":
+    if job.has("user_aliases"):
         journal.save(current, "user_aliases", "FROM user_aliases")
     stored = ["address_cases"] if "user_aliases" in theirs else ["address_cases", "user_aliases"]
     pairs = [

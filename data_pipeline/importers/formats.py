@@ -35,7 +35,7 @@ FORMATS = {
     "openedx": Format(
         ".openedx",
         rb'"event_(type|source)"| url_name="',
-        (*_FILTERS, "structure"),
+        (*_FILTERS, "structure", "site"),
         is_log=True,
         export_file="course.xml",
     ),
@@ -43,7 +43,7 @@ FORMATS = {
     "moodle": Format(
         ".moodle",
         rb"The user with id '|<modulename>",
-        (*_FILTERS, "timezone", "structure"),
+        (*_FILTERS, "timezone", "structure", "site"),
         is_log=True,
         export_file="moodle_backup.xml",
     ),

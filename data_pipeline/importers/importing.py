@@ -15,7 +15,7 @@ import pandas as pd
 from data_pipeline.base.messages import InputError, collected_notes, first_few, log, unknown
 from data_pipeline.base.output import changing_folder
 from data_pipeline.base.parameters import parameter
-from data_pipeline.importers import database, folder, log_events
+from data_pipeline.importers import database, edits, folder, log_events, sites
 from data_pipeline.importers import table as any_table
 from data_pipeline.importers.appending import Overlap
 from data_pipeline.importers.formats import FORMATS, check_options
@@ -25,6 +25,7 @@ from data_pipeline.importers.selection import Instant, Learners, RowFilters, ins
 from data_pipeline.importers.sources import is_export, likely_format, unpacked, wrong_source
 from data_pipeline.importers.table import TableImport
 from data_pipeline.tables import reading
+from data_pipeline.tables.problems import last_open_day
 from data_pipeline.tables.schema import CAPTIONS_FOLDER, TABLES, DateOrder
 
 Place: TypeAlias = str | os.PathLike[str]
@@ -53,6 +54,7 @@ def import_data(
     split: str | None = None,
     overlap: Overlap | None = None,
     replace: bool = False,
+    site: str | None = None,
 ) -> pd.DataFrame:
     """Import a platform's export, a public data set or any table into a data folder.
 
@@ -77,6 +79,8 @@ def import_data(
         split: For "table", the mark that joins several concepts in a cell, or "none".
         overlap: For "table", whether to "skip" or "keep" undated rows that equal earlier ones.
         replace: For "table", replace the one that the folder holds.
+        site: For "openedx" and "moodle", the address that links begin with, such as
+            "https://learn.example.org". The folder remembers it.
 
     Returns:
         What was read, skipped and written: outcome, what, count and first_at.
@@ -99,9 +103,11 @@ def import_data(
         "split": split,
         "overlap": overlap,
         "replace": replace,
+        "site": site,
     }
     check_options(format, [option for option, value in options.items() if value])
     _check_values(timezone, prefix, overlap)
+    site = sites.checked(site) if site else None
     if append and replace:
         raise InputError(
             f"{parameter('append')} and {parameter('replace')} contradict each other. Remove one."
@@ -118,9 +124,11 @@ def import_data(
         _check_sources(sources, out)
     with _scratch_folder() as scratch, changing_folder(out, COMMAND, sources) as change:
         job = ImportJob(sources, out, scratch, selection, dates, encoding, timezone, exports)
+        job.site = site
         with job.db:
             journal = Journal(change, job)
             added = journal.source(format, prefix, table)
+            edits.take(job, journal)
             folder.check(journal, added, update)
             if request is None:
                 _read(job, format, append)
@@ -228,9 +236,7 @@ def _last_open_day(files: list[Path]) -> str | None:
     """The day before the last course closed, if all of them have."""
     with suppress(InputError), collected_notes():  # a user's own file is for `inspect` to judge
         for path in files[:1]:
-            closes = reading.read_table(path, TABLES["courses"]).get("closes")
-            if closes is not None and (closes < pd.Timestamp.now("UTC").tz_localize(None)).all():
-                return f"{closes.max() - pd.Timedelta(days=1):%Y-%m-%d}"
+            return last_open_day(reading.read_table(path, TABLES["courses"]))
     return None
 
 

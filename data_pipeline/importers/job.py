@@ -36,6 +36,7 @@ class ImportJob:
     summary: ImportSummary = field(default_factory=ImportSummary)
     # The hash of an address as it was written, and of its lower case, where those differ.
     address_cases: dict[str, str] = field(default_factory=dict)
+    site: str | None = None  # the address that links to the platform begin with
 
     def __post_init__(self) -> None:
         self.db = database()

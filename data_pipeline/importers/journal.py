@@ -38,6 +38,7 @@ class ImportSource:
     replaces: bool = False  # whether its table takes the place of other sources' rows
     tables: list[str] = field(default_factory=list)  # those of PUBLISHED that it has rows for
     batches: list[str] = field(default_factory=list)  # digests of its appended undated rows
+    site: str | None = None  # the address that the user gave for its links
 
     @property
     def is_log(self) -> bool:

@@ -53,7 +53,7 @@ class RecordFormat:
 
 
 @dataclass(frozen=True)
-class _Parsed:
+class ParsedBlock:
     rows: pa.Table
     lines: int
     records: int
@@ -80,7 +80,7 @@ def read_records(
         lines_before[file] += parsed.lines
         if bad == total > 1_000:
             break
-        yield parsed.rows
+        yield parsed.rows.select([name for name in parsed.rows.column_names if name != "line"])
     if bad > total / 2:
         raise InputError(
             f"{first_bad}. {bad:,} of the {total:,} lines read are not {records.what}, so the "
@@ -92,9 +92,9 @@ def read_records(
 
 def _in_parallel(
     job: ImportJob, paths: list[Path], records: RecordFormat
-) -> Iterator[tuple[int, _Parsed]]:
-    def parse(file: int, lines: pa.Array) -> tuple[int, _Parsed]:
-        return file, _parse(job, paths[file], records, lines)
+) -> Iterator[tuple[int, ParsedBlock]]:
+    def parse(file: int, lines: pa.Array) -> tuple[int, ParsedBlock]:
+        return file, parse_block(job, paths[file], records, lines)
 
     job.db.execute("SET threads = 1")  # the pool keeps the cores busy
     blocks = (
@@ -104,7 +104,8 @@ def _in_parallel(
     job.db.execute(f"SET threads = {THREADS}")
 
 
-def _parse(job: ImportJob, path: Path, records: RecordFormat, lines: pa.Array) -> _Parsed:
+def parse_block(job: ImportJob, path: Path, records: RecordFormat, lines: pa.Array) -> ParsedBlock:
+    """The rows of some lines of JSON, each with the number of its `line` among them."""
     numbers = np.arange(1, len(lines) + 1)
     given = pa.table({"line": numbers, "json": lines})
     if not pc.all(pc.starts_with(lines, "{")).as_py():
@@ -145,8 +146,8 @@ def _parse(job: ImportJob, path: Path, records: RecordFormat, lines: pa.Array) -
                 rows["line"].filter(pc.is_null(rows["timestamp"]))
             )
             rows = rows.filter(pc.is_valid(rows["timestamp"]))
-    rows = rows.select([name for name in rows.column_names if name not in ("line", "skip")])
-    return _Parsed(rows, len(lines), len(given), skipped)
+    rows = rows.select([name for name in rows.column_names if name != "skip"])
+    return ParsedBlock(rows, len(lines), len(given), skipped)
 
 
 def _with_times(job: ImportJob, path: Path, rows: pa.Table) -> pa.Table:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from data_pipeline.base.messages import counted, first_few, warn
 from data_pipeline.base.parameters import parameter
-from data_pipeline.importers import joining, stand_in_concepts
+from data_pipeline.importers import edits, joining, stand_in_concepts
 from data_pipeline.importers.finishing import UNORDERED
 from data_pipeline.importers.job import ImportJob
 from data_pipeline.importers.journal import PUBLISHED, ImportSource, Journal
@@ -45,7 +45,7 @@ def write_tables(
         if name in given and current not in sources:
             warn(f"{name}.csv is from `import table`, so it stays in place of the source's.")
         if sources:
-            rows = _merged(job, name, sources)
+            rows = edits.applied(job, journal, name, _merged(job, name, sources))
             if count := job.copy(rows, journal.change.staged / f"{name}.csv", "csv"):
                 job.summary.wrote[f"{name}.csv"] = count
     return given
@@ -164,6 +164,8 @@ def _merged_events(job: ImportJob, table: Table, parts: list[str]) -> str:
             key.append(f"date_trunc('{'minute' if in_minutes[other] else 'second'}', timestamp)")
         elif "order" in job.columns(other):
             key.append('"order"')
+        if "left" in job.columns(other):
+            _share_withdrawals(job, first, other, is_dated)
         job.summary.skip(SHARED, joining.drop_repeats(job, other, first, key))
         joining.concatenate(job, first, other, first)
     held = job.columns(first)
@@ -177,6 +179,16 @@ def _merged_events(job: ImportJob, table: Table, parts: list[str]) -> str:
     ]
     order = " ORDER BY timestamp, rowid" if is_dated and others else ""
     return f"SELECT {', '.join(columns)} FROM {first}{order}"
+
+
+def _share_withdrawals(job: ImportJob, first: str, other: str, is_dated: bool) -> None:
+    """Give an enrolment the later withdrawal that only another source knows of."""
+    job.db.execute(
+        f"""ALTER TABLE {first} ADD IF NOT EXISTS "left" TIMESTAMP;
+        UPDATE {first} AS kept SET "left" = other."left" FROM {other} AS other
+        WHERE (kept.user_id, kept.course_id) = (other.user_id, other.course_id)
+            AND kept."left" IS NULL {'AND other."left" >= kept.timestamp' if is_dated else ""}"""
+    )
 
 
 def _in_minutes(job: ImportJob, part: str) -> bool:

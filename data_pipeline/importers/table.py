@@ -33,6 +33,11 @@ class TableImport:
     def __post_init__(self) -> None:
         if self.name not in TABLES:
             raise unknown("table", self.name, TABLES)
+        if self.name == "learners":
+            raise InputError(
+                "Imports never copy learners' names. Put the file in the data folder yourself, as "
+                "learners.csv with the columns user_id and name."
+            )
         for column in self.columns:
             if column not in self.table.columns:
                 raise unknown(f"column of {self.name}", column, self.table.columns)

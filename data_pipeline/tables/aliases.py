@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.tables.exclusions import Exclusions
-from data_pipeline.tables.learner_ids import address_hash, resolve_aliases
+from data_pipeline.tables.learner_ids import address_hash, is_address, resolve_aliases
 
 TABLE = "user_aliases"
 
@@ -27,10 +27,11 @@ def resolve_learners(
     hashed: Mapping[str, str],
     excluded: Exclusions,
     place: str,
-) -> tuple[dict[str, pd.DataFrame], pd.Index]:
+) -> tuple[dict[str, pd.DataFrame], pd.Index, dict[str, str]]:
     """Apply and drop the table of aliases, which `place` names in messages.
 
-    Each user_id column is a categorical over `learners`. Returns the new tables and learners.
+    Each user_id column is a categorical over `learners`. Returns the new tables, the learners,
+    and the user_id of each alias, where an alias that is an address is held as its hash.
     """
     resolved = dict(tables)
     pairs = resolved.pop(TABLE, pd.DataFrame(columns=["alias", "user_id"]))
@@ -51,4 +52,9 @@ def resolve_learners(
         recoded = new_codes[column]
         rows = resolved[name].assign(user_id=pd.Categorical.from_codes(recoded, kept))
         resolved[name] = rows[recoded >= 0].reset_index(drop=True)
-    return resolved, kept
+    known = {
+        address_hash(alias) if is_address(alias) else alias: user_id
+        for alias, user_id in aliases.items()
+        if alias not in erased and user_id not in erased
+    }
+    return resolved, kept, {alias: one for alias, one in known.items() if alias != one}

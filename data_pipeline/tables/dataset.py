@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +24,7 @@ from data_pipeline.tables.exclusions import Exclusions
 from data_pipeline.tables.reading.cells import by_row, cell_text, dictionary_values, encoded
 from data_pipeline.tables.schema import (
     CAPTIONS_FOLDER,
+    CLASS_TABLES,
     CONCEPTS_RECORD,
     KIND_OF_COLUMN,
     KINDS,
@@ -53,6 +54,8 @@ class Dataset:
     files: tuple[Path, ...] = ()  # what it was read from, which no output may replace
     # The folder of caption files and their encoding, until `with_captions` has read them.
     unread_captions: tuple[Path, str | None] | None = None
+    # The user_id of each alias. An alias that is an e-mail address is held as its hash.
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_checked(
@@ -144,8 +147,9 @@ class Dataset:
         texts = np.full(self.size(kind), "", dtype=object)
         frame = self.tables.get(f"{kind}s")
         if frame is not None and column in frame:
-            given = frame[frame[column] != ""].drop_duplicates(f"{kind}_id")
-            texts[given[f"{kind}_id"].array.codes] = given[column].to_numpy(object)
+            [key] = TABLES[f"{kind}s"].ids
+            given = frame[frame[column] != ""].drop_duplicates(key)
+            texts[given[key].array.codes] = given[column].to_numpy(object)
         return texts
 
     def names(self, kind: Kind) -> np.ndarray:
@@ -162,15 +166,36 @@ class Dataset:
         """The same ids, less the named tables."""
         return replace(self, tables={n: t for n, t in self.tables.items() if n not in tables})
 
+    def without_class_tables(self) -> "Dataset":
+        """Less `outcomes` and `learners`, and the ids that only they name."""
+        if self.tables.keys().isdisjoint(CLASS_TABLES):
+            return self
+        rest = self.from_checked(self.without(*CLASS_TABLES).tables)
+        return replace(self, tables=rest.tables, ids=rest.ids)
+
+    def without_withdrawals_from(self, times: np.ndarray) -> "Dataset":
+        """Empty `left` where it is not before the learner's time, in Unix microseconds."""
+        rows = self.tables.get("enrollments")
+        if rows is None or "left" not in rows:
+            return self
+        cut = times[self.indices("enrollments", "user_id")]
+        left = rows["left"].where(rows["left"].to_numpy().view(np.int64) < cut)
+        return replace(self, tables={**self.tables, "enrollments": rows.assign(left=left)})
+
+    def _with_tables(self, tables: Mapping[str, pd.DataFrame]) -> "Dataset":
+        """These tables in place of its own. They may name more ids."""
+        indexed = self.from_checked(tables, known=self.ids)
+        return replace(self, tables=indexed.tables, ids=indexed.ids)
+
     def with_learners_resolved(self, excluded: Exclusions) -> "Dataset":
         """Put each learner's rows under their user_id, and leave out the excluded learners."""
         hashed = aliases.hashed_addresses(self.ids["learner"])
         if aliases.TABLE not in self.tables and not excluded and not hashed:
             return self
-        tables, learners = aliases.resolve_learners(
+        tables, learners, known = aliases.resolve_learners(
             self.tables, self.ids["learner"], hashed, excluded, self.place(aliases.TABLE)
         )
-        return replace(self, tables=tables, ids={**self.ids, "learner": learners})
+        return replace(self, tables=tables, ids={**self.ids, "learner": learners}, aliases=known)
 
     def with_captions(self) -> "Dataset":
         """Read the folder's caption files into `transcripts`, in place of those videos' rows."""
@@ -184,7 +209,7 @@ class Dataset:
                 kept = given[~given["video_id"].isin(rows["video_id"])]
                 rows = pd.concat([kept.astype({"video_id": "str"}), rows])
             tables["transcripts"] = rows
-        return self.from_checked(tables, self.concept_vectors, (*self.files, folder), self.ids)
+        return replace(self._with_tables(tables), files=(*self.files, folder), unread_captions=None)
 
     def with_own_concepts(self, kind: Literal["video", "question"]) -> "Dataset":
         """Make each video or question stand for a concept, if no table gives them any."""
@@ -209,9 +234,7 @@ class Dataset:
         concepts = pd.concat([self.tables.get("concepts"), described]).astype("str").fillna("")
         # `own` tells a stand-in from a real concept that happens to have an equal id.
         pairs = pd.DataFrame({f"{kind}_id": self.ids[kind], "concept_id": own, "own": True})
-        tables = {**self.tables, table: pairs, "concepts": concepts}
-        dataset = self.from_checked(tables, self.concept_vectors, self.files, self.ids)
-        return replace(dataset, unread_captions=self.unread_captions)
+        return self._with_tables({**self.tables, table: pairs, "concepts": concepts})
 
     def stand_ins(self, kind: Literal["video", "question"]) -> pd.DataFrame:
         """For each video or question, the concept_id and name that stand in if it has no tag."""
@@ -237,10 +260,7 @@ class Dataset:
             for name, parts in added.items()
             if any(map(len, parts))
         }
-        if not longer:
-            return self
-        tables = {**self.tables, **longer}
-        return self.from_checked(tables, self.concept_vectors, self.files, self.ids)
+        return self._with_tables({**self.tables, **longer}) if longer else self
 
     def fingerprint(self) -> str:
         """A digest of the checked content, whatever form the files had."""
@@ -304,6 +324,7 @@ def load(
     encoding: str | None = None,
     *,
     transcripts: bool = True,
+    class_tables: bool | None = None,
 ) -> Dataset:
     """Read, check and index a platform's tables.
 
@@ -313,12 +334,16 @@ def load(
         encoding: The encoding of text files that are not in UTF-8.
         transcripts: Whether to read `transcripts` and `captions/`, which serve only to find
             concepts and may be large.
+        class_tables: Whether to read `outcomes` and `learners`, which serve only a teacher's
+            reports. By default they are read if the transcripts are.
 
     Returns:
         The tables, with each learner under one id and without excluded learners.
     """
-    unread = () if transcripts else ("transcripts",)
+    class_tables = transcripts if class_tables is None else class_tables
+    unread = (*(() if transcripts else ("transcripts",)), *(() if class_tables else CLASS_TABLES))
     if isinstance(data, Dataset):
+        data = data if class_tables else data.without_class_tables()
         return data.without(*unread) if data.tables.keys() & unread else data
     if isinstance(data, Mapping):
         frames = {name: frame for name, frame in data.items() if name not in unread}
@@ -331,7 +356,7 @@ def load(
     while True:
         check_unmixed(folder)
         version = folder_version(folder)
-        files = {n: path for n, path in reading.table_files(folder).items() if n not in unread}
+        files = reading.table_files(folder, unread)
         dataset = read_folder(folder, files, dates, encoding)
         dataset = dataset.with_learners_resolved(Exclusions.load(folder))
         if transcripts:
@@ -366,7 +391,8 @@ def read_folder(
         with around(files[name]):
             if name == VECTORS_FILE:
                 return reading.read_concept_vectors(files[name], encoding)
-            return reading.read_table(files[name], TABLES[name], dates, encoding)
+            if name not in CLASS_TABLES or _is_table(files[name], name, encoding):
+                return reading.read_table(files[name], TABLES[name], dates, encoding)
         return None
 
     results = zip(files, in_threads(read, files), strict=True)
@@ -381,6 +407,13 @@ def read_folder(
     if has_captions:
         return replace(dataset, unread_captions=(folder / CAPTIONS_FOLDER, encoding))
     return dataset
+
+
+def _is_table(path: Path, name: str, encoding: str | None) -> bool:
+    """Whether a file has a table's columns. Many an unrelated file is named learners.csv."""
+    if absent := reading.absent_columns(path, TABLES[name], encoding):
+        warn(f"{path}: not read as the table {name}, since it has no column {' or '.join(absent)}.")
+    return not absent
 
 
 def read_frames(frames: Mapping[str, pd.DataFrame], dates: DateOrder | None) -> Dataset:

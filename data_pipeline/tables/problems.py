@@ -16,7 +16,7 @@ _MAY_BE_EMPTY = ("prerequisites", "question_concepts")  # as `ackrec concepts` m
 
 def problems_in(dataset: Dataset) -> list[Finding]:
     """Signs of a faulty export, none of which stops a command by itself."""
-    return [*_unmatched(dataset), *_look_alikes(dataset), *_oddities(dataset)]
+    return [*_unmatched(dataset), *_look_alikes(dataset), *_oddities(dataset), *_closed(dataset)]
 
 
 def _unmatched(dataset: Dataset) -> Iterator[Finding]:
@@ -65,6 +65,22 @@ def _look_alikes(dataset: Dataset) -> Iterator[Finding]:
             )
 
 
+def _closed(dataset: Dataset) -> Iterator[Finding]:
+    if dataset.has("courses") and (day := last_open_day(dataset.tables["courses"])):
+        yield (
+            "courses",
+            f"all have closed, so lists are empty unless they are as of {day} or before",
+        )
+
+
+def last_open_day(courses: pd.DataFrame) -> str | None:
+    """The day before the last course closed, if all of them have."""
+    closes = courses.get("closes")
+    if closes is None or not (closes < pd.Timestamp.now("UTC").tz_localize(None)).all():
+        return None
+    return f"{closes.max() - pd.Timedelta(days=1):%Y-%m-%d}"
+
+
 def _oddities(dataset: Dataset) -> Iterator[Finding]:
     for name, rows in dataset.tables.items():
         if rows.empty:
@@ -72,6 +88,11 @@ def _oddities(dataset: Dataset) -> Iterator[Finding]:
                 name == "question_concepts" and dataset.has("answers")
             ):
                 yield name, "has no rows. Fill it, or remove it."
+        elif name == "outcomes":
+            if repeats := int(rows.duplicated(["user_id", "course_id"]).sum()):
+                yield name, f"{counted(repeats, 'row')} for a learner and course that have another"
+            if rows["passed"].nunique() == 1:
+                yield name, "every learner has the same result, so there is nothing to learn from"
         elif "timestamp" in rows:
             now = pd.Timestamp.now("UTC").tz_localize(None)
             times = rows["timestamp"]

@@ -16,6 +16,7 @@ ValueType = Literal[
     "share",  # a number from 0 to 1
     "position",  # a number that puts rows in order, and so is never empty
     "time",
+    "end",  # a time at which something ends, so that a date alone includes its day
     "link",  # an http or https address, or ""
     "flag",  # true, false or empty
     "mark",  # `correct` and `credit`, which are read together
@@ -35,6 +36,7 @@ CONCEPT_TABLES = (
     "course_concepts",
     "prerequisites",
 )
+CLASS_TABLES = ("outcomes", "learners")  # for a teacher's reports; no model reads them
 
 MAX_ID_CHARACTERS = 1_000
 MAX_CELL_BYTES = 10_000_000
@@ -90,7 +92,7 @@ _CONCEPT: _Types = {"concept_id": "concept"}
 _QUESTION: _Types = {"question_id": "question"}
 _WHEN: _Types = {"timestamp": "time", "order": "position"}
 _NAMED: _Types = {"name": "text", "description": "text"}
-_DATES: _Types = {"opens": "time", "closes": "time"}
+_DATES: _Types = {"opens": "time", "closes": "end"}
 
 _DECLARED = (
     Table(
@@ -119,10 +121,10 @@ _DECLARED = (
     Table("questions", {**_QUESTION, "text": "text", "bloom": "text"}),
     Table(
         "course_videos",
-        {**_COURSE, **_VIDEO, "position": "position", "url": "link", **_DATES},
+        {**_COURSE, **_VIDEO, "position": "position", "url": "link", **_DATES, "unit": "text"},
         references=("courses",),
     ),
-    Table("course_questions", {**_COURSE, **_QUESTION, "due": "time"}, references=("courses",)),
+    Table("course_questions", {**_COURSE, **_QUESTION, "due": "end"}, references=("courses",)),
     Table("video_concepts", _VIDEO | _CONCEPT, references=("concepts", "videos")),
     Table("course_concepts", _COURSE | _CONCEPT, references=("concepts",)),
     Table("course_teachers", _COURSE | _TEACHER, references=("courses", "teachers")),
@@ -139,7 +141,7 @@ _DECLARED = (
         required=("passed",),
         references=("courses",),
     ),
-    Table("learners", {**_USER, "name": "text"}),
+    Table("learners", {**_USER, "name": "text"}, required=("name",)),
     Table("folds", {**_USER, "fold": "label"}, required=("fold",)),
     Table("user_aliases", {**_USER, "alias": "label"}, required=("alias",), unique_by=("alias",)),
 )

@@ -11,12 +11,13 @@ from data_pipeline.tables.reading.event_times import time_column
 from data_pipeline.tables.reading.files import read_cells, stream_cells
 from data_pipeline.tables.reading.folders import candidate_files, table_files, table_of
 from data_pipeline.tables.reading.numeric import numbers, try_numbers
-from data_pipeline.tables.reading.tables import check_cells, check_frame, read_table
+from data_pipeline.tables.reading.tables import absent_columns, check_cells, check_frame, read_table
 from data_pipeline.tables.reading.timestamps import is_plausible, times, try_times
 from data_pipeline.tables.reading.vectors import check_concept_vectors, read_concept_vectors
 
 __all__ = [
     "Cells",
+    "absent_columns",
     "candidate_files",
     "check_cells",
     "check_concept_vectors",

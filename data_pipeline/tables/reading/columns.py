@@ -24,8 +24,11 @@ _MARK_WORDS = {
     **dict.fromkeys(("false", "f", "no", "n", "incorrect", "wrong", "hint"), "0"),
 }
 _FLAG_WORDS = {
-    **dict.fromkeys(("1", "true", "t", "yes", "y"), True),
-    **dict.fromkeys(("0", "false", "f", "no", "n"), False),
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "pass", "passed", "distinction"), True),
+    **dict.fromkeys(("0", "false", "f", "no", "n", "fail", "failed", "withdrawn"), False),
+    # As spreadsheets in other languages save a truth value.
+    **dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "是"), True),
+    **dict.fromkeys(("falsch", "faux", "falso", "onwaar", "否"), False),
 }
 _LINK = r"^(https?://[^\s/?#\\\x00-\x1f]+([/?#][^\x00-\x1f]*)?)?$"
 _MARK_REMEDY = "Write 1 for right, 0 for wrong, or the share of the full mark, such as 0.75."
@@ -92,7 +95,7 @@ def links(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
 def flags(cells: Cells, column: str) -> pd.api.extensions.ExtensionArray:
     """A column of true and false as `boolean`, with NA for an empty cell."""
     text = pd.Series(pd.array(cells.text(column), "str")).str.lower()
-    values = text.map(_FLAG_WORDS)
+    values = text.str.replace(r"^([01])[.,]0+$", r"\1", regex=True).map(_FLAG_WORDS)
     cells.refuse(values.isna() & (text != ""), column, "is neither true nor false. Write one.")
     return pd.array(values, "boolean")
 

@@ -1,5 +1,6 @@
 """Which files of a data folder hold which tables."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from data_pipeline.base.messages import InputError
@@ -27,9 +28,9 @@ def candidate_files(folder: Path) -> dict[str, list[Path]]:
     return {name: paths for name, paths in found.items() if paths}
 
 
-def table_files(folder: Path) -> dict[str, Path]:
-    """The file that holds each table of a data folder."""
-    found = candidate_files(folder)
+def table_files(folder: Path, unread: Collection[str] = ()) -> dict[str, Path]:
+    """The file that holds each table of a data folder, other than the `unread` tables."""
+    found = {name: paths for name, paths in candidate_files(folder).items() if name not in unread}
     for name, paths in found.items():
         if len(paths) > 1:
             raise InputError(

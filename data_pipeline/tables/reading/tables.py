@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from data_pipeline.base.messages import unknown, warn
 from data_pipeline.tables.reading.cells import Cells, encoded, frame_cells, header_key
 from data_pipeline.tables.reading.columns import flags, ids, links, marks, positions, texts
+from data_pipeline.tables.reading.dates import dates_in, shared_order
 from data_pipeline.tables.reading.event_times import (
     are_placeholders,
     time_column,
@@ -19,7 +20,7 @@ from data_pipeline.tables.reading.event_times import (
 )
 from data_pipeline.tables.reading.files import read_cells
 from data_pipeline.tables.reading.numeric import numbers
-from data_pipeline.tables.reading.timestamps import cast_times, optional_times, times
+from data_pipeline.tables.reading.timestamps import cast_times, times
 from data_pipeline.tables.schema import DateOrder, Table
 
 
@@ -29,6 +30,12 @@ def read_table(
     """The checked rows of a file."""
     cells = read_cells(path, table.columns, encoding, lambda block: _compact(block, table))
     return check_cells(cells, table, dates, is_whole=True)
+
+
+def absent_columns(path: Path, table: Table, encoding: str | None) -> list[str]:
+    """The columns that the table needs and the file lacks."""
+    cells = read_cells(path, table.columns, encoding)
+    return [column for column in table.ids + table.required if not cells.find(column)]
 
 
 def _compact(cells: Cells, table: Table) -> Cells:
@@ -58,6 +65,9 @@ def check_cells(
     if dates not in (None, *get_args(DateOrder)):
         raise unknown("order of dates", str(dates), get_args(DateOrder))
     found = _own_columns(cells, table)
+    timed = [found[column] for column in found if table.types[column] in ("time", "end")]
+    if len(timed) > 1:
+        dates = dates or shared_order(cells, timed)
     checked: dict[str, Any] = {}
     for column in (*table.ids, *table.required):
         if column != "correct":
@@ -79,6 +89,9 @@ def check_cells(
     for column in table.optional:
         if column in found and column not in checked and table.types[column] != "mark":
             checked[column] = _typed(cells, found[column], table, column, dates)
+    if "opens" in checked and "closes" in checked:
+        problem = f'is before the row\'s "{found["opens"]}". Correct one of them.'
+        cells.refuse(checked["closes"] < checked["opens"], found["closes"], problem)
     rows = pd.DataFrame({c: checked[c] for c in table.columns if c in checked}, copy=False)
     if table.holds_events and "timestamp" in rows:
         return without_impossible_times(rows, cells, found["timestamp"])
@@ -95,12 +108,14 @@ def _typed(cells: Cells, header: str, table: Table, column: str, dates: DateOrde
             return links(cells, header)
         case "flag":
             values = flags(cells, header)
-            cells.refuse(values.isna() & is_required, header, "is empty. Fill it in.")
+            cells.refuse(
+                values.isna() & is_required, header, "is empty. Fill it in, or remove the row."
+            )
             return values
         case "position":
             return positions(cells, header)
-        case "time":
-            return (times if is_required else optional_times)(cells, header, dates)
+        case "time" | "end":
+            return dates_in(cells, header, dates, is_end=table.types[column] == "end")
         case "number":
             values = numbers(cells, header)
             cells.refuse(np.isnan(values) & is_required, header, "is empty. Fill it in.")
