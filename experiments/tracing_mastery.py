@@ -18,6 +18,7 @@ import ackrec
 from ackrec.planning.levels import MASTERED, WEAK
 from ackrec.tracing.concept_answers import ConceptAnswers
 from ackrec.tracing.mastery_rule import mastery_from_answers
+from ackrec.tracing.tracer import _Points
 from experiments.tracing_reuse import of_learners
 
 
@@ -31,22 +32,21 @@ def figures(tracer: ackrec.Tracer, test: ackrec.Dataset) -> pd.DataFrame:
     learner, concept = pairs.learner[pairs.pair], pairs.concept[pairs.pair]
     typical = tracer._calibrated.encoder.typical(tracer._assessed[concept])
     asked = histories.question[pairs.moment_start]
+    seen = np.append(pairs.moment_start, pairs.moment_end)
+    points = _Points(np.tile(learner, 2), seen, np.tile(concept, 2))
+    estimates, predicted = tracer._estimates(questions, histories, pairs, points)
     rows = pd.DataFrame(
         {
             "pair": pairs.pair,
             "correct": pairs.moment_right,
             "harder_by": questions.difficulty[asked] - questions.difficulty[typical],
-            "mastery after": tracer._estimates(questions, histories, pairs).mastery,
+            "mastery after": estimates.mastery,
             "answers alone after": mastery_from_answers(pairs).mastery,
         }
     )
     for name in ("mastery", "answers alone"):
         rows[f"{name} before"] = rows.groupby("pair")[f"{name} after"].shift()
-    order = np.argsort(pairs.moment_start, kind="stable")
-    for when, seen in (("before", pairs.moment_start), ("after", pairs.moment_end)):
-        rows.loc[order, f"predicted {when}"] = tracer._predicted(
-            questions, histories, learner[order], seen[order], concept[order]
-        )
+    rows["predicted before"], rows["predicted after"] = np.split(predicted, 2)
     return rows
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -50,6 +50,17 @@ class MasteryBlock:
     low: np.ndarray
     high: np.ndarray
     predicted: np.ndarray
+
+
+class _Points(NamedTuple):
+    """Concepts to predict, each at a point in a learner's history."""
+
+    learner: np.ndarray
+    seen: np.ndarray  # the learner's rows before this one may be used
+    column: np.ndarray  # in `concept_ids`
+
+
+_NO_POINTS = _Points(*np.zeros((3, 0), np.int64))
 
 
 class Tracer(TrainedModel):
@@ -187,12 +198,13 @@ class Tracer(TrainedModel):
         in_order_met = np.argsort(answers.moment_start[answers.first], kind="stable")
         pair, seen = np.tile(in_order_met, len(seen)), np.repeat(seen, len(in_order_met))
         column = answers.concept[pair]
-        predicted = self._predicted(questions, histories, np.zeros_like(seen), seen, column)
+        asked = _Points(np.zeros_like(seen), seen, column)
+        estimates, predicted = self._estimates(questions, histories, answers, asked)
         # The pair's last moment that had ended by each point.
         stride = len(histories) + 1
         ends = answers.pair * stride + answers.moment_end
         moment = np.searchsorted(ends, pair * stride + seen, side="right") - 1
-        mastery = self._estimates(questions, histories, answers).mastery[moment]
+        mastery = estimates.mastery[moment]
         columns = {
             "answered": seen,
             "concept_id": self.concept_ids[column],
@@ -235,15 +247,15 @@ class Tracer(TrainedModel):
         for learners in blocks(cohort.histories.lengths + len(self.concept_ids), BLOCK_ROWS):
             part = cohort.histories.select(learners)
             pairs = ConceptAnswers.of(part, concepts)
-            estimates = self._estimates(cohort.questions, part, pairs).take(pairs.last)
             shape, cells = (len(learners), len(self.concept_ids)), (pairs.learner, pairs.concept)
             learner, column = cells if practised else np.indices(shape).reshape(2, -1)
+            asked = _Points(learner, part.offsets[learner + 1], column)
             predicted = np.full(shape, np.nan)
-            predicted[learner, column] = self._predicted(
-                cohort.questions, part, learner, part.offsets[learner + 1], column
+            estimates, predicted[learner, column] = self._estimates(
+                cohort.questions, part, pairs, asked
             )
             mastery, low, high = predicted.copy(), np.zeros(shape), np.ones(shape)
-            mastery[cells], low[cells], high[cells] = estimates
+            mastery[cells], low[cells], high[cells] = estimates.take(pairs.last)
             answers, right = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
             answers[cells], right[cells] = pairs.answers, pairs.right
             yield MasteryBlock(learners, mastery, answers, right, low, high, predicted)
@@ -271,7 +283,8 @@ class Tracer(TrainedModel):
         for learners in blocks(2 * cohort.histories.lengths + 1, BLOCK_ROWS):
             part = cohort.histories.select(learners)
             pairs = ConceptAnswers.of(part, concepts)
-            mastery = self._estimates(cohort.questions, part, pairs).mastery[pairs.last]
+            estimates, _ = self._estimates(cohort.questions, part, pairs)
+            mastery = estimates.mastery[pairs.last]
             learner = learners[pairs.learner]
             time = part.time[pairs.moment_start[pairs.last]]
             time[~cohort.is_dated[learner]] = np.nan
@@ -314,28 +327,22 @@ class Tracer(TrainedModel):
         return questions.concepts[:, self._assessed]
 
     def _estimates(
-        self, questions: Questions, histories: AnswerHistories, answers: ConceptAnswers
-    ) -> MasteryEstimates:
-        """Mastery after each moment, starting from the model's figure before a pair's first."""
-        pairs = len(answers.learner)
-        pair = np.append(np.arange(pairs), answers.pair)
-        seen = np.append(answers.moment_start[answers.first], answers.moment_end)
-        order = np.lexsort((seen, answers.learner[pair]))
-        pair, predicted = pair[order], np.empty(len(seen))
-        predicted[order] = self._predicted(
-            questions, histories, answers.learner[pair], seen[order], answers.concept[pair]
-        )
-        return mastery_from_predictions(answers, predicted[:pairs], predicted[pairs:])
-
-    def _predicted(
         self,
         questions: Questions,
         histories: AnswerHistories,
-        learner: np.ndarray,
-        seen: np.ndarray,
-        column: np.ndarray,
-    ) -> np.ndarray:
-        """The model's figure for typical questions, in the order of `learner` and then `seen`."""
-        typical = self._calibrated.encoder.typical(self._assessed[column])
-        targets = histories.targets_after(learner, seen, typical)
-        return self._calibrated.mastery(questions, histories, targets)
+        answers: ConceptAnswers,
+        asked: _Points = _NO_POINTS,
+    ) -> tuple[MasteryEstimates, np.ndarray]:
+        """Mastery after each moment of `answers`, and the model's own figure at `asked`."""
+        before = _Points(answers.learner, answers.moment_start[answers.first], answers.concept)
+        pair = answers.pair
+        after = _Points(answers.learner[pair], answers.moment_end, answers.concept[pair])
+        # All in one call, so that the model reads each history once.
+        points = _Points(*map(np.concatenate, zip(before, after, asked, strict=True)))
+        order = np.lexsort((points.seen, points.learner))
+        typical = self._calibrated.encoder.typical(self._assessed[points.column[order]])
+        targets = histories.targets_after(points.learner[order], points.seen[order], typical)
+        predicted = np.empty(len(order))
+        predicted[order] = self._calibrated.mastery(questions, histories, targets)
+        prior, later, rest = np.split(predicted, np.cumsum([len(before.seen), len(after.seen)]))
+        return mastery_from_predictions(answers, prior, later), rest
