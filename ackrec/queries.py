@@ -3,7 +3,9 @@
 Python, the command and the server all ask for lists, plans and mastery with one.
 """
 
+import datetime
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,13 +15,18 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.base.messages import InputError, counted, first_few, warn
+from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.network import Activity, only_activity
 from data_pipeline.graph.timeline import Events
+from data_pipeline.tables import reading
 from data_pipeline.tables.dataset import Data, Dataset, Ids, id_index, load
-from data_pipeline.tables.schema import KIND_OF_COLUMN, TABLES, DateOrder
+from data_pipeline.tables.reading.cells import as_text
+from data_pipeline.tables.schema import KIND_OF_COLUMN, TABLES, DateOrder, Kind
 
+Time = str | int | float | datetime.date | np.datetime64
 # Up to this many ids are found sooner one by one than by `get_indexer`.
 _FEW_IDS = 30
+_EARLIEST = np.datetime64("1971-01-01")
 
 
 @dataclass(frozen=True)
@@ -70,15 +77,18 @@ class Query:
         """
         return user_ids.append(self.dataset.ids["learner"]).unique() if self.dataset else user_ids
 
+    def learners_of(self, rows: pd.DataFrame, user_ids: pd.Index) -> np.ndarray:
+        """Whose each row of one of the history's tables is, as an index into these ids."""
+        if self.dataset is None:
+            return np.zeros(len(rows), np.intp)
+        return positions(user_ids, rows["user_id"].array)
+
     def events(self, table: str, user_ids: pd.Index, item_ids: pd.Index) -> Events:
         """A table's rows as indices into these ids. Rows of other items are noted and left out."""
         rows, column = self.tables[table], TABLES[table].ids[1]
         named = rows[column].array
-        item = positions(item_ids, named)
-        if self.dataset is None:
-            learner = np.zeros(len(rows), np.intp)
-        else:
-            learner = positions(user_ids, rows["user_id"].array)
+        item = platform_positions(item_ids, named, KIND_OF_COLUMN[column])
+        learner = self.learners_of(rows, user_ids)
         if (is_unknown := item < 0).any():
             unknown = sorted(named[is_unknown].unique())
             warn(
@@ -97,6 +107,39 @@ def positions(known: pd.Index, ids: Sequence[Any] | pd.Index | pd.Categorical) -
     if len(ids) > _FEW_IDS:
         return known.get_indexer(ids)
     return np.array([known.get_loc(one) if one in known else -1 for one in ids], np.intp)
+
+
+def platform_positions(known: pd.Index, ids: pd.Index | pd.Categorical, kind: Kind) -> np.ndarray:
+    """As `positions`, but an unknown id may be a platform's full form of a known one."""
+    if isinstance(ids, pd.Categorical):
+        return platform_positions(known, ids.categories, kind)[ids.codes]
+    found = positions(known, ids)
+    if len(unknown := np.flatnonzero(found < 0)):
+        from data_pipeline.importers.platform_ids import short_forms
+
+        given = ids[unknown].tolist()
+        forms = short_forms(set(given), kind)
+        for at, one in zip(unknown, given, strict=True):
+            found[at] = next((known.get_loc(it) for it in forms.get(one, ()) if it in known), -1)
+    return found
+
+
+def time_of_asking(as_of: Time | None, dates: DateOrder | None = None) -> int:
+    """`as_of` in Unix microseconds, read as a table's cell is. None is now."""
+    if as_of is None:
+        return time.time_ns() // 1_000
+    name, text = parameter("as_of"), as_text([as_of])
+    cells = reading.Cells.tidy(name, ["as_of"], [text], lambda: np.ones(1, int))
+    try:
+        read = reading.try_times(cells, "as_of", dates) if len(cells) else []
+    except InputError as error:
+        raise InputError(str(error).replace(", row 1: as_of", ":")) from error
+    # A number such as 2024 is a year to its writer, and not a second of 1970.
+    if not len(read) or not read[0] >= _EARLIEST:
+        raise InputError(
+            f'{name}: "{as_of!s:.60}" is not a time. Write it like 2024-03-01 or 2024-03-01 14:05.'
+        )
+    return int(read.view(np.int64)[0])
 
 
 def shard_slice(shard: str | None) -> slice:

@@ -52,6 +52,41 @@ History = Annotated[
     Path | None,
     typer.Option(metavar="DATA", help="A folder of new activity, added to what the model holds."),
 ]
+Courses = Annotated[
+    list[str] | None,
+    typer.Option("--course", metavar="ID", help="Only from this course; may be repeated."),
+]
+OwnCourses = Annotated[
+    bool, typer.Option("--own-courses", help="Only from each learner's own courses.")
+]
+OtherCourses = Annotated[
+    bool, typer.Option("--other-courses", help="Only what lies outside their own courses.")
+]
+Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="Never this concept; may be repeated.")
+]
+AsOf = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Only what is open at this time; by default now.")
+]
+CatalogueFolder = Annotated[
+    Path | None,
+    typer.Option(
+        "--catalogue",
+        metavar="DATA",
+        help="A folder whose present dates, links, names and `offered` replace the model's.",
+    ),
+]
+LanguageCode = Annotated[
+    str | None, typer.Option("--language", metavar="CODE", help="Of the reasons: en, zh.")
+]
+TranslationFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--translations",
+        metavar="FILE.toml",
+        help="Reasons in a further language; may be repeated.",
+    ),
+]
 
 
 def given_settings(config: Path | None, overrides: list[str] | None) -> dict[str, Any]:

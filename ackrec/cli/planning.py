@@ -31,6 +31,14 @@ def plan(
     mastered: Annotated[
         float, typer.Option(metavar="LEVEL", help="Leave out an unmet one from this mastery on.")
     ] = MASTERED,
+    courses: options.Courses = None,
+    own_courses: options.OwnCourses = False,
+    other_courses: options.OtherCourses = False,
+    exclude: options.Exclude = None,
+    as_of: options.AsOf = None,
+    catalogue: options.CatalogueFolder = None,
+    language: options.LanguageCode = None,
+    translations: options.TranslationFiles = None,
     device: options.Device = "auto",
     activity: options.Activity = None,
     dates: options.Dates = None,
@@ -62,5 +70,13 @@ def plan(
         dates,
         shard,
         encoding,
+        courses=courses,
+        own_courses=own_courses,
+        exclude=exclude,
+        as_of=as_of,
+        other_courses=other_courses,
+        language=language,
+        translations=translations,
+        catalogue=catalogue,
     )
     output_table(steps, out)

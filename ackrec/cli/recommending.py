@@ -48,25 +48,24 @@ def recommend(
     history: options.History = None,
     top: Annotated[int, typer.Option(metavar="N", help="Rows per learner, up to 1,000.")] = 10,
     out: options.OutFile = None,
-    courses: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--course", metavar="ID", help="Only this course's concepts; may be repeated."
-        ),
-    ] = None,
-    own_courses: Annotated[
-        bool, typer.Option("--own-courses", help="Only concepts of each learner's own courses.")
-    ] = False,
-    exclude: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Never this concept; may be repeated.")
-    ] = None,
+    by: Annotated[
+        Literal["concept", "video"], typer.Option(help="List concepts, or unwatched resources.")
+    ] = "concept",
+    courses: options.Courses = None,
+    own_courses: options.OwnCourses = False,
+    other_courses: options.OtherCourses = False,
+    exclude: options.Exclude = None,
+    as_of: options.AsOf = None,
+    catalogue: options.CatalogueFolder = None,
+    language: options.LanguageCode = None,
+    translations: options.TranslationFiles = None,
     device: options.Device = "auto",
     activity: options.Activity = None,
     dates: options.Dates = None,
     encoding: options.Encoding = None,
     shard: options.Shard = None,
 ) -> None:
-    """List the concepts to study next, with a reason and a video for each.
+    """List the concepts or videos to study next, each with a reason, a title and a link.
 
     For the named learners; else for those in --history; else for everyone.
     """
@@ -76,7 +75,22 @@ def recommend(
     check_top(top)
     check_out(out, model)
     lists = Recommender.load(model, device).recommend(
-        users, history, top, courses, own_courses, exclude, activity, dates, shard, encoding
+        users,
+        history,
+        top,
+        courses,
+        own_courses,
+        exclude,
+        activity,
+        dates,
+        shard,
+        encoding,
+        by=by,
+        as_of=as_of,
+        other_courses=other_courses,
+        language=language,
+        translations=translations,
+        catalogue=catalogue,
     )
     output_table(lists, out)
 

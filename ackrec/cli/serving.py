@@ -28,12 +28,18 @@ def serve(
             help="A name that callers use, as through a proxy; may be repeated. Needs a token.",
         ),
     ] = None,
+    catalogue: options.CatalogueFolder = None,
+    translations: options.TranslationFiles = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Serve lists, mastery and plans over HTTP, with a page to explore them.
 
-    A retrained MODEL or TRACER is picked up without a restart.
+    A retrained MODEL or TRACER, or a change to the catalogue, is picked up without a restart.
     """
     require_extra("serve", "Serving", "fastapi", "uvicorn")
     from ackrec.server import running
 
-    running.serve(model, tracer, host, port, allowed_hosts or ())
+    running.serve(
+        model, tracer, host, port, allowed_hosts or (), catalogue, translations, dates, encoding
+    )

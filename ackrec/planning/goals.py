@@ -5,6 +5,7 @@ import difflib
 import numpy as np
 import pandas as pd
 
+from ackrec.queries import platform_positions
 from data_pipeline.base.messages import InputError, first_few
 
 _SUGGESTIONS = 3
@@ -17,8 +18,9 @@ _ALIKE = 0.6
 def find_goal(goal: str | int, ids: pd.Index, names: np.ndarray) -> int:
     """The index of the concept with this id, else with this name in any letter case."""
     wanted = str(goal).strip()
-    if wanted in ids:
-        return int(ids.get_loc(wanted))
+    [by_id] = platform_positions(ids, pd.Index([wanted], dtype="str"), "concept")
+    if by_id >= 0:
+        return int(by_id)
     folded = [name.casefold() for name in names]
     named = [concept for concept, name in enumerate(folded) if name == wanted.casefold()]
     if len(named) == 1:

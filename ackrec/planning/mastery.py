@@ -80,9 +80,6 @@ class MasteryLookup:
         taught = (network.relation("K", "V").sum(axis=1) > 0) | (network.popularity > 0)
         self.matches_taught_concept = bool(taught[concept[concept >= 0]].any())
 
-    def mastery(self, query: Query, levels: MasteryLevels) -> sparse.csr_array:
-        return self.for_plans(query, levels, np.nan).levels
-
     def for_plans(self, query: Query, levels: MasteryLevels, as_of: float) -> PlanMastery:
         """Named learners' mastery, where their own answers on a concept bear it out.
 

@@ -42,11 +42,13 @@ def order_steps(
     levels: MasteryLevels,
     length: int,
     with_reviews: bool,
+    barred: np.ndarray | None = None,
 ) -> StepOrder:
     """Order up to `length` steps for each row of `met` and `mastery`: (queries, concepts).
 
     `prerequisites` lists each concept's, and `targets` the concepts that each query aims for, best
-    first. Without `with_reviews`, only a weak prerequisite is reviewed.
+    first. Without `with_reviews`, only a weak prerequisite is reviewed. A concept that is marked
+    in `barred`, which is (queries or 1, concepts), is no step, though its prerequisites may be.
     """
 
     def as_int64(*arrays: np.ndarray) -> ConceptLists:
@@ -61,6 +63,7 @@ def order_steps(
         (levels.weak, levels.mastered),
         min(length, met.shape[1]),
         _REVIEW_EVERY if with_reviews else 0,
+        np.zeros((1, met.shape[1]), bool) if barred is None else barred,
     )
     return StepOrder(*steps.T)
 
@@ -75,6 +78,7 @@ def _walk(
     levels: tuple[float, float],
     length: int,
     review_every: int,
+    barred: np.ndarray,
 ) -> np.ndarray:
     concepts, queries = len(prerequisites.offsets) - 1, len(targets.offsets) - 1
     weak, mastered = levels
@@ -87,6 +91,7 @@ def _walk(
     chain, cursor = np.empty(concepts, np.int64), np.empty(concepts, np.int64)
     cycle = np.empty(concepts, np.int64)
     for query in range(queries):
+        is_barred = barred[query % len(barred)]
         for cell in range(met.offsets[query], met.offsets[query + 1]):
             concept = met.concept[cell]
             met_by[concept], state_by[concept], state[concept] = query, query, _DONE
@@ -103,7 +108,11 @@ def _walk(
             if review_every and (reviews * review_every < placed or not has_target):
                 for concept in rated:
                     is_weak = met_by[concept] == query and state[concept] == _OPEN
-                    if is_weak and (root < 0 or level[concept] < level[root]):
+                    if (
+                        is_weak
+                        and not is_barred[concept]
+                        and (root < 0 or level[concept] < level[root])
+                    ):
                         root = concept
             target_taken = -1
             if root < 0:
@@ -129,7 +138,11 @@ def _walk(
                     elif state[prerequisite] == _ON_THE_WAY:
                         cycle[depth] = prerequisite
                     continue
-                state[concept], placed = _DONE, placed + 1
+                state[concept] = _DONE
+                if is_barred[concept]:
+                    depth -= 1
+                    continue
+                placed += 1
                 reviews += met_by[concept] == query
                 row = steps[count]
                 row[0], row[1], row[2], row[3] = query, placed, concept, met_by[concept] == query

@@ -1,6 +1,7 @@
 """Study plans: what each learner should learn or review, in order."""
 
 import os
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,21 +12,27 @@ from scipy import sparse
 
 from ackrec.planning.goals import find_goal
 from ackrec.planning.levels import MASTERED, WEAK, MasteryLevels
+from ackrec.planning.mastery import MasteryLookup, PlanMastery
 from ackrec.planning.ordering import ConceptLists, order_steps
-from ackrec.planning.prerequisites import Prerequisites, introductions
-from ackrec.planning.wording import step_reasons
-from ackrec.queries import Query
-from ackrec.recommending.filters import CandidateFilter
+from ackrec.planning.parts import PlanContext, Steps, with_parts
+from ackrec.planning.prerequisites import Prerequisites
+from ackrec.planning.units import Units
+from ackrec.planning.wording import goal_reason, step_reasons
+from ackrec.queries import Query, Time, time_of_asking
+from ackrec.recommending.filters import CandidateFilter, empty_notes
 from ackrec.recommending.learners import LearnerHistories
 from ackrec.recommending.lists import concatenated
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.recommender import Recommender
-from ackrec.recommending.videos import VideoChooser, courses_taken
+from ackrec.recommending.scoring import block_size
+from ackrec.recommending.videos import Places, courses_taken, has_cells
 from ackrec.results import QueryResult, result_guard, take_texts, with_notes
+from ackrec.wording import Catalogue, Language, Translations
 from data_pipeline.base.messages import counted, warn
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Activity
+from data_pipeline.graph.targets import Target
 from data_pipeline.graph.timeline import offsets_of
 from data_pipeline.tables.dataset import Data, Ids
 from data_pipeline.tables.schema import DateOrder
@@ -35,11 +42,18 @@ if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
 
 STEPS = 10
-_LEARNERS_PER_BLOCK = 4_096
-_COLUMNS = 7
+_LIST_BLOCKS_PER_BLOCK = 8
+_COLUMNS = 9
 _ACTIONS = pd.Index(["learn", "review"], dtype="str")
 _NEWCOMER = "No views or clicks are known for {learners}, whose plan is that of a newcomer."
 _NO_ROUTE = "There is no route for {learners} who already met or mastered the goal."
+_BARRED_GOAL = (
+    "The goal is not available, or is filtered out, for {learners}. The plan has only the open "
+    "steps towards it."
+)
+_BARRED_PREREQUISITE = (
+    "The plan leaves out a prerequisite that is not available, or is filtered out, for {learners}."
+)
 
 
 @with_notes
@@ -56,6 +70,14 @@ def plan(
     dates: DateOrder | None = None,
     shard: str | None = None,
     encoding: str | None = None,
+    courses: Ids | None = None,
+    own_courses: bool = False,
+    other_courses: bool = False,
+    exclude: Ids | None = None,
+    as_of: Time | None = None,
+    language: str | None = None,
+    translations: Translations = None,
+    catalogue: Data | None = None,
 ) -> pd.DataFrame:
     """Plan what some learners should study, with prerequisites first and reviews of what is weak.
 
@@ -72,10 +94,19 @@ def plan(
         dates: How to read a date such as 01/02/2024.
         shard: Plan for only one share of the learners, such as "2/8".
         encoding: The encoding of history files that are not Unicode.
+        courses: Keep only what is on offer in these courses.
+        own_courses: Keep only what is on offer in each learner's own courses.
+        other_courses: Keep only what lies outside each learner's own courses.
+        exclude: The ids of concepts to leave out.
+        as_of: The time at which the rows must be available. By default now.
+        language: The language of the reasons, such as "zh". By default English.
+        translations: TOML files that add languages, or reword sentences.
+        catalogue: A data folder, or DataFrames by table, whose present names, links, dates
+            and `offered` replace the model's.
 
     Returns:
-        A row per step: user_id, step, concept_id, name, action ("learn" or "review"), reason and
-        video_id. The call's warnings are in `attrs["notes"]`.
+        A row per step: user_id, step, concept_id, name, action ("learn" or "review"), reason,
+        video_id, title and url. The call's warnings are in `attrs["notes"]`.
     """
     if isinstance(recommender, str | os.PathLike):
         recommender = Recommender.load(recommender)
@@ -84,17 +115,24 @@ def plan(
 
         tracer = Tracer.load(tracer)
     planner = Planner(recommender, tracer)
-    options = planner.options(goal, top, MasteryLevels(weak, mastered))
+    time, schedule = time_of_asking(as_of, dates), recommender.schedule(catalogue, dates, encoding)
+    target = Target("concept", other_courses)
+    candidates = CandidateFilter.of(
+        recommender.network, courses, own_courses, exclude, target, schedule.at(time)
+    )
+    wording = Catalogue(translations).language(language)
+    options = planner.options(goal, top, MasteryLevels(weak, mastered), candidates, wording)
     query = Query.of(users, history, dates, encoding, activity)
-    learners = recommender.learners(query).shard(shard)
+    learners = recommender.learners(query, time).shard(shard)
     length = min(options.length, recommender.network.concepts)
     job = f"A plan of {counted(length, 'step')}"
     with result_guard(job, len(learners), length * _COLUMNS):
-        result = planner.plans(learners, planner.mastery(query, learners, options.levels), options)
+        mastery = planner.mastery(query, learners, options.levels, time)
+        result = planner.plans(learners, mastery, options)
         steps = result.frame()
     result.warn()
     sources = *recommender.sources, *(tracer.sources if tracer else ())
-    return made_from(steps, *sources, *query.files)
+    return made_from(steps, *sources, *query.files, *schedule.catalogue.files)
 
 
 @dataclass(frozen=True)
@@ -102,8 +140,16 @@ class PlanOptions:
     """The checked options of `plan`."""
 
     goal: int | None  # a concept's index
-    length: int
+    length: int  # in concepts
+    most_steps: int | None  # with the further parts of units; None for a whole route
     levels: MasteryLevels
+    candidates: CandidateFilter
+    language: Language
+
+    @property
+    def key(self) -> Hashable:
+        """A value that is equal for options with the same effect."""
+        return self.goal, self.most_steps, self.levels, self.candidates.key, self.language
 
 
 class _Targets(NamedTuple):
@@ -111,17 +157,16 @@ class _Targets(NamedTuple):
 
     query: np.ndarray
     concept: np.ndarray
-    video: np.ndarray
     reason: np.ndarray
+    places: Places
 
 
-class _Steps(NamedTuple):
-    query: np.ndarray
-    step: np.ndarray
-    concept: np.ndarray
-    is_met: np.ndarray
-    video: np.ndarray
-    reason: np.ndarray
+class _Block(NamedTuple):
+    """The plans of a block of learners."""
+
+    steps: Steps
+    has_barred_goal: np.ndarray  # (learners,)
+    has_barred_prerequisite: np.ndarray  # (learners,)
 
 
 class Planner:
@@ -131,7 +176,8 @@ class Planner:
         self.recommender, self.network = recommender, recommender.network
         self.prerequisites = Prerequisites(self.network)
         self.names = self.network.dataset.names("concept")
-        self._videos = VideoChooser(self.network, introductions(self.network))
+        self._units = self.network.once("units", lambda: Units(self.network))
+        self._needs = sparse.csr_array(self.network.dataset.counts("prerequisites").T)
         self._mastery_lookup = None
         self.notes: list[str] = []  # what limits every plan
         if not self.prerequisites.graph:
@@ -141,8 +187,6 @@ class Planner:
         if self.prerequisites.cycles:
             self.notes.append(self.prerequisites.cycle_note(self.names))
         if tracer is not None:
-            from ackrec.planning.mastery import MasteryLookup
-
             self._mastery_lookup = MasteryLookup(self.network, tracer)
             if not self._mastery_lookup.matches_taught_concept:
                 self.notes.append(
@@ -152,90 +196,140 @@ class Planner:
                 )
 
     def options(
-        self, goal: str | int | None, top: int | None, levels: MasteryLevels
+        self,
+        goal: str | int | None,
+        top: int | None,
+        levels: MasteryLevels,
+        candidates: CandidateFilter,
+        language: Language,
     ) -> PlanOptions:
         """Find the goal, and settle the plans' length."""
         if top is not None:
             check_top(top)
         if goal is None:
-            return PlanOptions(None, top or STEPS, levels)
-        concept = find_goal(goal, self.network.dataset.ids["concept"], self.names)
-        return PlanOptions(concept, top or self.prerequisites.longest_route(concept), levels)
+            return PlanOptions(None, top or STEPS, top or STEPS, levels, candidates, language)
+        names = candidates.availability.catalogue.names["concept"]
+        concept = find_goal(goal, self.network.dataset.ids["concept"], names)
+        length = top or self.prerequisites.longest_route(concept)
+        return PlanOptions(concept, length, top, levels, candidates, language)
 
     def mastery(
-        self, query: Query, learners: LearnerHistories, levels: MasteryLevels
-    ) -> sparse.csr_array:
-        """(learners, concepts), with a cell wherever a learner has answered on a concept."""
+        self, query: Query, learners: LearnerHistories, levels: MasteryLevels, time: int
+    ) -> PlanMastery:
+        """The learners' mastery at a time, wherever they have answered on a concept."""
         lookup = self._mastery_lookup
         if lookup is None and query.has("answers"):
             warn(f"The answers in the history count only with a tracer. Add {parameter('tracer')}.")
         if lookup is None or not lookup.has_matches:
-            return sparse.csr_array((len(learners), self.network.concepts))
-        return lookup.mastery(replace(query, user_ids=learners.user_ids), levels)
+            return PlanMastery.empty(len(learners), self.network.concepts)
+        return lookup.for_plans(replace(query, user_ids=learners.user_ids), levels, time)
 
     def plans(
-        self, learners: LearnerHistories, mastery: sparse.csr_array, options: PlanOptions
+        self, learners: LearnerHistories, mastery: PlanMastery, options: PlanOptions
     ) -> QueryResult:
         """Make a plan for each learner, given their `mastery`."""
-        blocks = []
-        for start in range(0, len(learners), _LEARNERS_PER_BLOCK):
-            stop = min(start + _LEARNERS_PER_BLOCK, len(learners))
+        blocks, size = [], _LIST_BLOCKS_PER_BLOCK * block_size(self.network)
+        for start in range(0, len(learners), size):
+            stop = min(start + size, len(learners))
             histories = learners.histories.select(np.arange(start, stop))
-            blocks.append(self._steps(start, histories, mastery[start:stop], options))
-        column, ids = partial(concatenated, blocks), self.network.dataset.ids
+            block = self._block(histories, mastery[start:stop], options)
+            steps = block.steps._replace(query=block.steps.query + start)
+            blocks.append(block._replace(steps=steps))
+        column = partial(concatenated, [block.steps for block in blocks])
+        ids, catalogue = self.network.dataset.ids, options.candidates.availability.catalogue
+        query, places = column("query"), Places(*map(column, Places._fields))
+        lengths = np.bincount(query, minlength=len(learners))
         columns = {
-            "step": column("step"),
+            "step": np.arange(len(query)) - offsets_of(lengths)[query] + 1,
             "concept_id": take_texts(ids["concept"], column("concept")),
-            "name": take_texts(self.recommender.concept_names, column("concept")),
-            "action": take_texts(_ACTIONS, column("is_met")),
+            "name": take_texts(catalogue.name_columns["concept"], column("concept")),
+            "action": take_texts(_ACTIONS, column("is_review")),
             "reason": pd.array(column("reason", object), dtype="str"),
-            "video_id": take_texts(ids["video"], column("video")),
+            "video_id": take_texts(ids["video"], places.video),
+            **catalogue.titles_and_links(places),
         }
-        lengths = np.bincount(column("query"), minlength=len(learners))
         notes = dict.fromkeys(self.notes, np.ones(len(learners), bool))
         notes[_NEWCOMER] = learners.histories.activity.lengths == 0
-        if options.goal is not None:
-            notes[_NO_ROUTE] = lengths == 0
+        notes[_BARRED_PREREQUISITE] = concatenated(blocks, "has_barred_prerequisite", bool)
+        if options.goal is None:
+            notes |= empty_notes("plan", learners.histories, lengths, options.candidates)
+        else:
+            notes[_BARRED_GOAL] = concatenated(blocks, "has_barred_goal", bool)
+            notes[_NO_ROUTE] = (lengths == 0) & ~notes[_BARRED_GOAL]
         return QueryResult(learners.user_ids, lengths, columns, notes)
 
-    def _steps(
-        self, first: int, histories: Histories, mastery: sparse.csr_array, options: PlanOptions
-    ) -> _Steps:
-        targets = self._targets(histories, mastery, options)
-        offsets = offsets_of(np.bincount(targets.query, minlength=len(histories)))
+    def _block(self, histories: Histories, mastery: PlanMastery, options: PlanOptions) -> _Block:
+        candidates, count = options.candidates, len(histories)
+        mastered = mastery.levels.copy()
+        mastered.data = (mastered.data >= options.levels.mastered).astype(np.float64)
+        met, targets = self.network.met(histories), self._targets(histories, mastered, options)
+        affinity = candidates.affinity(courses_taken(self.network, histories))
+        barred = candidates.barred(histories, affinity)
+        offsets = offsets_of(np.bincount(targets.query, minlength=count))
         order = order_steps(
             self.prerequisites.lists,
             ConceptLists(offsets, targets.concept),
-            self.network.met(histories),
-            mastery,
+            met,
+            mastery.levels,
             options.levels,
             options.length,
-            with_reviews=options.goal is None,
+            options.goal is None,
+            barred,
         )
         # A recommended concept keeps the video that its reason speaks of.
-        video = np.append(targets.video, -1)[order.target]
-        if len(rest := np.flatnonzero(video < 0)):
-            taken = courses_taken(self.network, histories)
-            video[rest] = self._videos.choose(order.query[rest], order.concept[rest], taken)[0]
-        reasons = step_reasons(order, targets.reason, self.names)
-        return _Steps(first + order.query, order.step, order.concept, order.is_met, video, reasons)
+        settled = Places(*(np.append(field, -1)[order.target] for field in targets.places))
+        chooser = candidates.availability.chooser("concept")
+        places = chooser.choose(order.query, order.concept, affinity, settled=settled)
+        names = candidates.availability.catalogue.concept_titles(options.language)
+        answers = mastery.answers_on(order.query, order.concept)
+        reasons = step_reasons(order, targets.reason, names, options.language, answers)
+        steps = Steps(order.query, order.concept, order.is_met, reasons, *places)
+
+        cells = np.ones(len(order.query)), (order.query, order.concept)
+        needed = sparse.csr_array(cells, shape=met.shape) @ self._needs
+        has_barred_goal, known = np.zeros(count, bool), met + mastered
+        has_barred_prerequisite = _lacks_barred(needed, known, barred)
+        if options.goal is not None:
+            goals = sparse.csr_array((np.ones(count), targets.concept, offsets), shape=met.shape)
+            has_barred_goal, needed = _lacks_barred(goals, known, barred), needed + goals
+        if len(self._units):
+            route = None if options.goal is None else needed
+            context = PlanContext(
+                histories, met, mastered, candidates, affinity, barred, route, options.language
+            )
+            steps = with_parts(steps, self._units, context, options.goal, options.most_steps)
+        return _Block(steps, has_barred_goal, has_barred_prerequisite)
 
     def _targets(
-        self, histories: Histories, mastery: sparse.csr_array, options: PlanOptions
+        self, histories: Histories, mastered: sparse.csr_array, options: PlanOptions
     ) -> _Targets:
         """The goal if there is one, and otherwise the recommended concepts."""
         count = len(histories)
         if options.goal is not None:
-            goal, reason = np.full(count, options.goal), np.full(count, "Your goal", object)
-            return _Targets(np.arange(count), goal, np.full(count, -1), reason)
-        skip = None
-        if mastery.nnz:
-            skip = mastery.copy()
-            skip.data = skip.data >= options.levels.mastered
+            reason = np.full(count, goal_reason(options.language), object)
+            nowhere = Places(*np.full((len(Places._fields), count), -1))
+            return _Targets(np.arange(count), np.full(count, options.goal), reason, nowhere)
         lists = self.recommender.ranker.rows(
-            histories, options.length, CandidateFilter.of(self.network), skip
+            histories,
+            options.length,
+            options.candidates,
+            options.language,
+            skip=mastered if mastered.nnz else None,
+            for_plan=True,
         )
         column = partial(concatenated, list(lists))
         order = np.argsort(column("query"), kind="stable")
-        fields = column("query"), column("concept"), column("video"), column("reason", object)
-        return _Targets(*(field[order] for field in fields))
+        fields = column("query"), column("concept"), column("reason", object)
+        places = Places(*map(column, Places._fields)).take(order)
+        return _Targets(*(field[order] for field in fields), places=places)
+
+
+def _lacks_barred(
+    wanted: sparse.csr_array, known: sparse.csr_array, barred: np.ndarray
+) -> np.ndarray:
+    """For each query, whether a concept is `wanted` and `barred`, and not `known`."""
+    query, concept = wanted.nonzero()
+    is_barred = barred[query % len(barred), concept]
+    query, concept = query[is_barred], concept[is_barred]
+    lacking = query[~has_cells(known, query, concept)]
+    return np.bincount(lacking, minlength=wanted.shape[0]) > 0

@@ -2,24 +2,12 @@
 
 import networkx as nx
 import numpy as np
-from scipy import sparse
 
 from ackrec.planning.ordering import ConceptLists
 from data_pipeline.base.messages import counted, first_few
 from data_pipeline.graph.network import Network
-from data_pipeline.graph.relations import binary, row_of
+from data_pipeline.graph.relations import row_of
 from data_pipeline.graph.timeline import offsets_of
-
-
-def introductions(network: Network) -> sparse.csr_array:
-    """(videos, concepts), less those that only recall a concept which another video introduces.
-
-    A video recalls a concept if it also carries one that needs it.
-    """
-    carries = network.relation("V", "K")
-    recalls = binary(carries * (carries @ network.dataset.counts("prerequisites").T))
-    has_introduction = (carries - recalls).sum(axis=0) > 0
-    return binary(carries - recalls * has_introduction)
 
 
 class Prerequisites:

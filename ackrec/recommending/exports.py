@@ -6,8 +6,9 @@ import pandas as pd
 from ackrec.recommending.lists import ListRows
 from ackrec.recommending.models.base import Model
 from data_pipeline.base.messages import InputError, unknown
+from data_pipeline.graph.targets import By
 
-_LIST_COLUMNS = ["user_id", "rank", "concept_id", "name", "score"]
+_COLUMNS = ["user_id", "rank", "concept_id", "name", "score", "path", "contribution", "attention"]
 
 
 def learned_table(name: str, model: Model, what: str, shard: slice) -> pd.DataFrame:
@@ -37,17 +38,22 @@ def learned_table(name: str, model: Model, what: str, shard: slice) -> pd.DataFr
     return pd.concat(frames, ignore_index=True)
 
 
-def contributions(rows: ListRows, listed: pd.DataFrame) -> pd.DataFrame:
+def contributions(rows: ListRows, listed: pd.DataFrame, by: By) -> pd.DataFrame:
     """Repeat each row of a list for each part of its score. The column `path` names the part."""
     explanation = rows.explanation
-    repeated = listed[_LIST_COLUMNS].take(np.repeat(np.arange(len(listed)), len(explanation.parts)))
-    return repeated.assign(
+    repeated = listed.take(np.repeat(np.arange(len(listed)), len(explanation.parts)))
+    parts = repeated.assign(
         path=np.tile(explanation.parts, len(listed)),
         contribution=explanation.contributions.ravel(),
         attention=np.nan if explanation.attention is None else explanation.attention.ravel(),
     )
+    return parts[_columns(by)]
 
 
-def no_contributions() -> pd.DataFrame:
+def no_contributions(by: By) -> pd.DataFrame:
     """The columns of `contributions`, with no rows."""
-    return pd.DataFrame(columns=[*_LIST_COLUMNS, "path", "contribution", "attention"])
+    return pd.DataFrame(columns=_columns(by))
+
+
+def _columns(by: By) -> list[str]:
+    return [*_COLUMNS, "video_id"] if by == "video" else _COLUMNS

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ackrec.queries import Query, positions, shard_slice
+from ackrec.queries import Query, platform_positions, positions, shard_slice
+from ackrec.recommending.catalogue import NEVER
 from data_pipeline.base.messages import counted, log, warn
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import ACTIVITY_TABLES, Network
@@ -26,17 +27,23 @@ class LearnerHistories:
         return len(self.histories)
 
     @classmethod
-    def of(cls, network: Network, query: Query) -> "LearnerHistories":
-        """Look up the query's learners, and add its rows to their stored ones."""
+    def of(cls, network: Network, query: Query, time: int | None = None) -> "LearnerHistories":
+        """Look up the query's learners, and add its rows to their stored ones.
+
+        An enrolment that ended by `time`, in Unix microseconds, is left out.
+        """
         stored_ids, user_ids = network.dataset.ids["learner"], query.user_ids
         if user_ids is None:
             user_ids = query.dataset.ids["learner"] if query.dataset else stored_ids
         everyone = query.with_other_learners(user_ids)
         stored = network.histories.select(positions(stored_ids, everyone))
+        enrollments = _merged_enrollments(network, stored.enrollments, query, everyone)
+        if time is not None:
+            enrollments = _not_left(network, enrollments, stored.learner, query, everyone, time)
         merged = Histories(
             stored.learner,
             _merged_activity(network, stored.activity, query, everyone),
-            _merged_enrollments(network, stored.enrollments, query, everyone),
+            enrollments,
         )
         if len(everyone) > len(user_ids):
             merged = merged.select(np.arange(len(user_ids)))
@@ -99,6 +106,45 @@ def _merged_enrollments(
     given = query.events("enrollments", user_ids, network.dataset.ids["course"])
     new = given.take(~repeated_rows(events, given, "enrollments"))
     return Timeline.of(joined(events, new), len(stored))
+
+
+def _not_left(
+    network: Network,
+    enrollments: Timeline,
+    learner: np.ndarray,
+    query: Query,
+    user_ids: pd.Index,
+    time: int,
+) -> Timeline:
+    """Drop each course that the learner left by `time`. A query's own rows outweigh stored ones."""
+    dataset, given = network.dataset, query.tables.get("enrollments", ())
+    if "left" not in dataset.tables.get("enrollments", ()) and "left" not in given:
+        return enrollments
+
+    def pairs(who: np.ndarray, course: np.ndarray) -> np.ndarray:
+        return who.astype(np.int64) * network.courses + course
+
+    def stored_ends() -> pd.Series:
+        keys = pairs(*(dataset.indices("enrollments", name) for name in ("user_id", "course_id")))
+        return _ends(dataset.tables.get("enrollments", pd.DataFrame()), keys)
+
+    owner, course = enrollments.owner, enrollments.item
+    stored = network.once("ends of enrollments", stored_ends)
+    ends = stored.reindex(pairs(learner[owner], course), fill_value=NEVER).to_numpy(copy=True)
+    if len(given):
+        rows = query.tables["enrollments"]
+        named = platform_positions(dataset.ids["course"], rows["course_id"].array, "course")
+        is_known = named >= 0
+        new = _ends(rows[is_known], pairs(query.learners_of(rows, user_ids), named)[is_known])
+        at = new.index.get_indexer(pairs(owner, course))
+        ends[at >= 0] = new.to_numpy()[at[at >= 0]]
+    return enrollments.without(ends <= time)
+
+
+def _ends(rows: pd.DataFrame, keys: np.ndarray) -> pd.Series:
+    """For each key, when its last enrolment ends."""
+    left = rows["left"].to_numpy() if "left" in rows else np.full(len(rows), "NaT", "M8[us]")
+    return pd.Series(np.where(np.isnat(left), NEVER, left.view(np.int64))).groupby(keys).max()
 
 
 def _concatenated(timelines: Sequence[Timeline]) -> Timeline:

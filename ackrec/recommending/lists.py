@@ -1,6 +1,6 @@
 """Top-N lists for histories, as index arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,13 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from ackrec.recommending.filters import CandidateFilter
-from ackrec.recommending.models.base import Explanation, Model
+from ackrec.recommending.models.base import Explain, Explanation, Model
 from ackrec.recommending.ranking import top_cells
-from ackrec.recommending.reasons import Reasons
 from ackrec.recommending.scoring import Scorer, block_size, check_scores
-from ackrec.recommending.videos import VideoChooser, courses_taken
+from ackrec.recommending.videos import Places, courses_taken, main_concepts, needs_own_video
+from ackrec.wording import Language
 from data_pipeline.base.threads import in_threads
 from data_pipeline.graph.histories import Histories
+from data_pipeline.graph.timeline import run_starts
+
+_CONCEPTS_PER_VIDEO = 3  # a first guess, for lists with one row for each video
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class ListRows:
     reason: list[str]
     video: np.ndarray
     course: np.ndarray
+    slot: np.ndarray  # the row of `network.syllabi` with that video and course
     explanation: Explanation
 
 
@@ -43,52 +47,92 @@ class Ranker:
     def __init__(self, scorer: Scorer) -> None:
         self.scorer, self.network = scorer, scorer.model.network
 
-    @cached_property
-    def _videos(self) -> VideoChooser:
-        return VideoChooser(self.network)
-
-    @cached_property
-    def _reasons(self) -> Reasons:
-        return Reasons(self.network)
-
     def rows(
         self,
         histories: Histories,
         top: int,
         candidates: CandidateFilter,
+        language: Language | None = None,
         skip: sparse.csr_array | None = None,
+        for_plan: bool = False,
     ) -> Iterator[ListRows]:
         """Yield every query's list, in blocks that are not in the order of the queries.
 
-        `skip` is (queries, concepts): further cells to leave out.
+        `skip` is (queries, columns): further cells to leave out. A list `for_plan` has no concept
+        that the video of an earlier row carries.
         """
+        target, availability = candidates.target, candidates.availability
+        by_video = target.by == "video"
 
         def rank_block(model: Model, queries: np.ndarray) -> ListRows:
             block = histories if len(queries) == len(histories) else histories.select(queries)
-            scores, explain = model.explained(block)
+            scores, explain = model.explained_for(block, target)
             check_scores(scores)
-            taken = courses_taken(self.network, block)
-            candidates.apply(scores, block, taken)
+            affinity = candidates.affinity(courses_taken(self.network, block))
+            candidates.apply(scores, block, affinity)
             if skip is not None:
                 scores[skip[queries].nonzero()] = -np.inf
-            query, rank, concept = top_cells(scores, top)
-            explanation = explain(query, concept)
-            video, course = self._videos.choose(
+            choose = partial(availability.chooser(target.by).choose, avoid_repeats=not for_plan)
+            if for_plan:
+                query, rank, column = self._one_per_video(scores, explain, top, choose, affinity)
+            elif by_video:
+                query, rank, column = top_cells(scores[:, self._in_syllabus_order], top)
+                column = self._in_syllabus_order[column]
+            else:
+                query, rank, column = top_cells(scores, top)
+            explanation, concept = explain(query, column), column
+            places = choose(query, column, affinity, explanation.course, explanation.item)
+            if by_video:
+                met, excluded = self.network.met(block), candidates.excluded_concepts
+                concept = main_concepts(self.network, query, column, met, excluded)
+            reason = availability.catalogue.reasons.words(
+                explanation,
+                block,
                 query,
                 concept,
-                taken,
-                candidates.courses,
-                candidates.own_courses,
-                explanation.course,
-                explanation.item,
+                places.video,
+                places.course,
+                by_video,
+                availability.slot_is_open,
+                language,
             )
-            reason = self._reasons.words(explanation, block, query, concept, video, course)
-            score, query = scores[query, concept], queries[query]
-            return ListRows(query, rank, concept, score, reason, video, course, explanation)
+            score = scores[query, column]
+            return ListRows(queries[query], rank, concept, score, reason, *places, explanation)
 
-        size = block_size(self.network)
+        size = block_size(self.network, target)
         for model, queries in self.scorer.assign(histories):
             first, *others = np.split(queries, range(size, len(queries), size))
             # The first alone, since it fills the model's caches.
             yield rank_block(model, first)
             yield from in_threads(partial(rank_block, model), others)
+
+    @cached_property
+    def _in_syllabus_order(self) -> np.ndarray:
+        """The videos in the order that settles a tie."""
+        return np.argsort(self.network.tie_order[: self.network.videos])
+
+    def _one_per_video(
+        self,
+        scores: np.ndarray,
+        explain: Explain,
+        top: int,
+        choose: Callable[..., Places],
+        affinity: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `top_cells`, less each concept that the video chosen for a better one carries."""
+        found, pending, depth = [], np.arange(len(scores)), top
+        while len(pending):
+            depth *= _CONCEPTS_PER_VIDEO
+            row, _, concept = top_cells(scores[pending], depth)
+            query = pending[row]
+            explanation = explain(query, concept)
+            video = choose(query, concept, affinity, explanation.course, explanation.item).video
+            is_kept = needs_own_video(self.network, query, concept, video)
+            has_more = np.bincount(row, minlength=len(pending)) == depth
+            is_short = has_more & (np.bincount(row[is_kept], minlength=len(pending)) < top)
+            found.append(np.array([query, concept])[:, is_kept & ~is_short[row]])
+            pending = pending[is_short]
+        cells = np.concatenate(found, axis=1)
+        query, concept = cells[:, np.argsort(cells[0], kind="stable")]
+        rank = np.arange(len(query)) - run_starts(query) + 1
+        return query[rank <= top], rank[rank <= top], concept[rank <= top]

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ackrec import storage
-from ackrec.queries import Query, shard_slice
+from ackrec.queries import Query, Time, shard_slice, time_of_asking
 from ackrec.recommending import exports
-from ackrec.recommending.filters import CandidateFilter
+from ackrec.recommending.availability import Schedule
+from ackrec.recommending.catalogue import CourseCatalogue, read_catalogue
+from ackrec.recommending.filters import CandidateFilter, empty_notes
 from ackrec.recommending.learners import LearnerHistories
 from ackrec.recommending.lists import ListRows, Ranker, concatenated
 from ackrec.recommending.models import MODELS
@@ -20,21 +22,23 @@ from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.models.cold_start import ColdStart
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.scoring import Scorer, block_size
+from ackrec.recommending.videos import Places
 from ackrec.results import QueryResult, result_guard, take_texts, with_notes
 from ackrec.trained import TrainedModel
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run
+from ackrec.wording import Catalogue, Language, Translations
 from data_pipeline.base.messages import InputError, warn
 from data_pipeline.graph.network import Activity, Network
+from data_pipeline.graph.targets import By, Target
 from data_pipeline.tables.dataset import Data, Ids
 from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
 
 _UNEXPLAINED = Explanation((), np.zeros((0, 0)))
-_COLUMNS = 8
+_COLUMNS = 10
 _HISTORY_TABLES = ("views", "clicks", "enrollments")
 _UNKNOWN = "The model knows nothing of {learners}, and gives the starter list."
-_EMPTY = "The list is empty for {learners}: every concept is met or filtered out."
 _NOT_STORED = (
     "answers",
     "folds",
@@ -80,7 +84,10 @@ class Recommender(TrainedModel):
         # One list now, so that a missing array is found as damage.
         busiest = network.histories.activity.lengths.argmax()
         histories = network.histories.select(np.array([busiest, -1]))
-        list(loaded.ranker.rows(histories, 1, CandidateFilter.of(network)))
+        availability = loaded.schedule().at(time_of_asking(None))
+        list(
+            loaded.ranker.rows(histories, 1, CandidateFilter.of(network, availability=availability))
+        )
         return loaded
 
     @with_notes
@@ -96,33 +103,50 @@ class Recommender(TrainedModel):
         dates: DateOrder | None = None,
         shard: str | None = None,
         encoding: str | None = None,
+        by: By = "concept",
+        as_of: Time | None = None,
+        other_courses: bool = False,
+        language: str | None = None,
+        translations: Translations = None,
+        catalogue: Data | None = None,
     ) -> pd.DataFrame:
-        """Recommend the next concepts for some learners.
+        """Recommend the next concepts, or the next videos, for some learners.
 
         Args:
             users: The learners' ids. By default those in `history`, or else everyone.
             history: New rows, as a data folder or DataFrames by table. They add to the stored ones.
             top: The length of each list, up to 1,000.
-            courses: Keep only the concepts of these courses.
-            own_courses: Keep only the concepts of each learner's own courses.
+            courses: Keep only what is on offer in these courses.
+            own_courses: Keep only what is on offer in each learner's own courses.
             exclude: The ids of concepts to leave out.
             activity: Use only the history's "views", or only its "clicks".
             dates: How to read a date such as 01/02/2024.
             shard: List only one share of the learners, such as "2/8".
             encoding: The encoding of history files that are not Unicode.
+            by: "concept", or "video" for each unwatched resource with the concept that it brings.
+            as_of: The time at which the rows must be available. By default now.
+            other_courses: Keep only what lies outside each learner's own courses.
+            language: The language of the reasons, such as "zh". By default English.
+            translations: TOML files that add languages, or reword sentences.
+            catalogue: A data folder, or DataFrames by table, whose present names, links, dates
+                and `offered` replace the model's.
 
         Returns:
-            A row per learner and concept: user_id, rank, concept_id, name, score, reason, video_id
-            and course_id. The call's warnings are in `attrs["notes"]`.
+            The columns user_id, rank, concept_id, name, score, reason, video_id, course_id, title
+            and url. The call's warnings are in `attrs["notes"]`.
         """
+        time, wording = time_of_asking(as_of, dates), Catalogue(translations).language(language)
         query = Query.of(users, history, dates, encoding, activity)
-        learners = self.learners(query).shard(shard)
-        candidates = CandidateFilter.of(self.network, courses, own_courses, exclude)
-        with self._guard(learners, top):
-            result = self.lists(learners, top, candidates)
+        learners = self.learners(query, time).shard(shard)
+        schedule, target = self.schedule(catalogue, dates, encoding), Target(by, other_courses)
+        candidates = CandidateFilter.of(
+            self.network, courses, own_courses, exclude, target, schedule.at(time)
+        )
+        with self._guard(learners, top, candidates):
+            result = self.lists(learners, top, candidates, wording)
             lists = result.frame()
         result.warn()
-        return made_from(lists, *self.sources, *query.files)
+        return made_from(lists, *self.sources, *query.files, *schedule.catalogue.files)
 
     @with_notes
     def explain(
@@ -133,6 +157,10 @@ class Recommender(TrainedModel):
         *,
         dates: DateOrder | None = None,
         encoding: str | None = None,
+        by: By = "concept",
+        as_of: Time | None = None,
+        other_courses: bool = False,
+        catalogue: Data | None = None,
         **filters: Any,
     ) -> pd.DataFrame:
         """Split the scores of `recommend` into their contributions.
@@ -143,21 +171,37 @@ class Recommender(TrainedModel):
             top: The length of each list, up to 1,000.
             dates: How to read a date such as 01/02/2024.
             encoding: The encoding of history files that are not Unicode.
+            by: "concept", or "video" for each unwatched resource with the concept that it brings.
+            as_of: The time at which the rows must be available. By default now.
+            other_courses: Keep only what lies outside each learner's own courses.
+            catalogue: A data folder, or DataFrames by table, whose present names, links, dates
+                and `offered` replace the model's.
             **filters: `courses`, `own_courses` and `exclude`, as for `recommend`.
 
         Returns:
             A row per listed concept and part of its score: user_id, rank, concept_id, name, score,
             path, contribution and attention. A concept's contributions sum to its score.
+            By video, video_id follows.
         """
-        query = Query.of(users, history, dates, encoding)
-        learners, candidates = self.learners(query), CandidateFilter.of(self.network, **filters)
-        with self._guard(learners, top):
+        query, time = Query.of(users, history, dates, encoding), time_of_asking(as_of, dates)
+        learners, schedule = self.learners(query, time), self.schedule(catalogue, dates, encoding)
+        candidates = CandidateFilter.of(
+            self.network,
+            **filters,
+            target=Target(by, other_courses),
+            availability=schedule.at(time),
+        )
+        with self._guard(learners, top, candidates):
+            blocks = list(self._blocks(learners, top, candidates))
             frames = [
-                exports.contributions(rows, self._result(learners, [rows]).frame())
-                for rows in self._blocks(learners, top, candidates)
+                exports.contributions(rows, self._result(learners, [rows], candidates).frame(), by)
+                for rows in blocks
             ]
-            parts = pd.concat(frames or [exports.no_contributions()], ignore_index=True)
-        return made_from(parts, *self.sources, *query.files)
+            parts = pd.concat(frames or [exports.no_contributions(by)], ignore_index=True)
+        lengths = np.bincount(concatenated(blocks, "query"), minlength=len(learners))
+        notes = empty_notes("list", learners.histories, lengths, candidates)
+        QueryResult(learners.user_ids, lengths, {}, notes).warn()
+        return made_from(parts, *self.sources, *query.files, *schedule.catalogue.files)
 
     def export(self, what: str = "embeddings", shard: str | None = None) -> pd.DataFrame:
         """Tabulate what the model learned, by id.
@@ -172,8 +216,22 @@ class Recommender(TrainedModel):
         learned = exports.learned_table(self.name, self.model, what, shard_slice(shard))
         return made_from(learned, *self.sources)
 
-    def learners(self, query: Query) -> LearnerHistories:
-        """Look up a query's learners, with their stored and new activity."""
+    def schedule(
+        self,
+        catalogue: Data | None = None,
+        dates: DateOrder | None = None,
+        encoding: str | None = None,
+    ) -> Schedule:
+        """What is on offer when: by the model's own tables, or by a newer `catalogue`."""
+        if catalogue is None:
+            return self._own_schedule
+        return Schedule(CourseCatalogue(self.network, read_catalogue(catalogue, dates, encoding)))
+
+    def learners(self, query: Query, time: int | None = None) -> LearnerHistories:
+        """Look up a query's learners, with their stored and new activity.
+
+        An enrolment that ended by `time`, in Unix microseconds, is left out.
+        """
         if query.files and not {*_HISTORY_TABLES, "answers"} & set(query.tables):
             raise InputError(f"{query.files[0].parent} has no activity. Add views.csv.")
         if not self.model.reads_history and any(map(query.has, _HISTORY_TABLES)):
@@ -181,33 +239,47 @@ class Recommender(TrainedModel):
                 f"{self.name} cannot learn from new history. It leaves out the concepts met "
                 "there, and gives new learners a starter list."
             )
-        return LearnerHistories.of(self.network, query)
+        return LearnerHistories.of(self.network, query, time)
 
     def lists(
-        self, learners: LearnerHistories, top: int, candidates: CandidateFilter
+        self,
+        learners: LearnerHistories,
+        top: int,
+        candidates: CandidateFilter,
+        language: Language | None = None,
     ) -> QueryResult:
         """Make the list of each learner in a batch."""
-        blocks = self._blocks(learners, top, candidates)
+        blocks = self._blocks(learners, top, candidates, language)
         # Kept for every row, the contributions would outweigh the lists themselves.
-        return self._result(learners, [replace(rows, explanation=_UNEXPLAINED) for rows in blocks])
+        bare = [replace(rows, explanation=_UNEXPLAINED) for rows in blocks]
+        result, histories = self._result(learners, bare, candidates), learners.histories
+        has_no_rows = histories.activity.lengths + histories.enrollments.lengths == 0
+        notes = {_UNKNOWN: (histories.learner < 0) & has_no_rows}
+        notes |= empty_notes("list", histories, result.lengths, candidates)
+        return replace(result, learner_notes=notes)
 
     @cached_property
-    def concept_names(self) -> pd.Index:
-        """Each concept's name, or its id if it has none."""
-        return pd.Index(self.network.dataset.names("concept"), dtype="str")
+    def _own_schedule(self) -> Schedule:
+        return Schedule(CourseCatalogue(self.network))
 
-    def _guard(self, learners: LearnerHistories, top: int) -> AbstractContextManager[None]:
+    def _guard(
+        self, learners: LearnerHistories, top: int, candidates: CandidateFilter
+    ) -> AbstractContextManager[None]:
         """Refuse a length that is out of range, or lists that do not fit in memory."""
         check_top(top)
-        cells = min(top, self.network.concepts) * _COLUMNS
+        cells = min(top, candidates.target.columns(self.network)) * _COLUMNS
         return result_guard(f"A list of {top:,}", len(learners), cells)
 
     def _blocks(
-        self, learners: LearnerHistories, top: int, candidates: CandidateFilter
+        self,
+        learners: LearnerHistories,
+        top: int,
+        candidates: CandidateFilter,
+        language: Language | None = None,
     ) -> Iterator[ListRows]:
         """Yield the ranker's blocks, with a progress bar if there are several."""
-        blocks = self.ranker.rows(learners.histories, top, candidates)
-        if len(learners) <= block_size(self.network):
+        blocks = self.ranker.rows(learners.histories, top, candidates, language)
+        if len(learners) <= block_size(self.network, candidates.target):
             yield from blocks
             return
         done = 0
@@ -216,24 +288,27 @@ class Recommender(TrainedModel):
                 yield rows
                 show(done := done + int(np.count_nonzero(rows.rank == 1)), "")
 
-    def _result(self, learners: LearnerHistories, blocks: list[ListRows]) -> QueryResult:
+    def _result(
+        self, learners: LearnerHistories, blocks: list[ListRows], candidates: CandidateFilter
+    ) -> QueryResult:
         query, ids = concatenated(blocks, "query"), self.network.dataset.ids
         order = np.argsort(query, kind="stable")
 
         def column(name: str, dtype: type = np.int64) -> np.ndarray:
             return concatenated(blocks, name, dtype)[order]
 
+        catalogue = candidates.availability.catalogue
+        places = Places(*map(column, Places._fields))
         columns = {
             "rank": column("rank"),
             "concept_id": take_texts(ids["concept"], column("concept")),
-            "name": take_texts(self.concept_names, column("concept")),
+            "name": take_texts(catalogue.name_columns["concept"], column("concept")),
             # Six decimals, so that every output format shows the same number.
             "score": column("score", np.float64).round(6),
             "reason": pd.array(column("reason", object), dtype="str"),
-            "video_id": take_texts(ids["video"], column("video")),
-            "course_id": take_texts(ids["course"], column("course")),
+            "video_id": take_texts(ids["video"], places.video),
+            "course_id": take_texts(ids["course"], places.course),
+            **catalogue.titles_and_links(places),
         }
-        histories, lengths = learners.histories, np.bincount(query, minlength=len(learners))
-        has_no_rows = histories.activity.lengths + histories.enrollments.lengths == 0
-        notes = {_UNKNOWN: (histories.learner < 0) & has_no_rows, _EMPTY: lengths == 0}
-        return QueryResult(learners.user_ids, lengths, columns, notes)
+        lengths = np.bincount(query, minlength=len(learners))
+        return QueryResult(learners.user_ids, lengths, columns, {})

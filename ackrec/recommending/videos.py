@@ -1,4 +1,4 @@
-"""Choosing where to study a concept: which video, in which course."""
+"""Choosing what a row shows: the video and course for a concept, or the concept for a video."""
 
 from typing import NamedTuple
 
@@ -8,14 +8,15 @@ from scipy import sparse
 
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
-from data_pipeline.graph.relations import row_of
-from data_pipeline.graph.timeline import offsets_of
+from data_pipeline.graph.relations import Csr, binary, row_of
+from data_pipeline.graph.timeline import offsets_of, opens_run, select_runs
 
 _RECENCY = 0.8
 # Low enough for any recent view to outweigh an enrolment.
 _ENROLLED = 0.01
 # Bonuses, each of which outweighs all that follow and any course's recency.
-_HAS_VIDEO, _IN_REASON_COURSE, _AFTER_REASON_ITEM = 1e6, 1e5, 1e4
+_HAS_VIDEO, _IS_FIRST_USE, _INTRODUCES = 1e8, 1e7, 1e6
+_IN_REASON_COURSE, _AFTER_REASON_ITEM = 1e5, 1e4
 
 
 def courses_taken(network: Network, histories: Histories) -> sparse.csr_array:
@@ -26,88 +27,185 @@ def courses_taken(network: Network, histories: Histories) -> sparse.csr_array:
     return recent @ network.item_courses + _ENROLLED * enrolled
 
 
-class _ConceptVideos(NamedTuple):
-    """Each concept's (video, course) pairs, either of which may be -1, and the syllabi."""
+class Places(NamedTuple):
+    """Where to study some things. Any index may be -1."""
 
-    offsets: np.ndarray  # (concepts + 1,) into the pairs
-    video: np.ndarray  # (pairs,)
-    course: np.ndarray  # (pairs,)
+    video: np.ndarray
+    course: np.ndarray
+    slot: np.ndarray  # the row of `network.syllabi` that has that video in that course
+
+    def take(self, rows: np.ndarray) -> "Places":
+        return Places(*(field[rows] for field in self))
+
+
+class _Choices(NamedTuple):
+    """The places of each column, end to end, and the syllabi."""
+
+    offsets: np.ndarray  # (columns + 1,)
+    places: np.ndarray  # (choices, fields of `Places`)
+    introduces: np.ndarray  # (choices,) whether the video does more than recall the concept
     syllabus_offsets: np.ndarray  # (courses + 1,)
     syllabus_video: np.ndarray
+    videos: int
 
 
 class VideoChooser:
-    """Chooses among the videos and courses that teach a concept."""
+    """Chooses among the places of a list's columns, which are concepts or videos."""
 
-    def __init__(self, network: Network, teaches: sparse.csr_array | None = None) -> None:
-        """`teaches` is (videos, concepts), if only some of the network's pairs are to count."""
-        syllabi = network.syllabi
-        teaches = network.relation("V", "K") if teaches is None else teaches
-        in_no_course = np.setdiff1d(np.arange(network.videos), syllabi.item)
-        videos = np.concatenate([syllabi.item, in_no_course])
-        courses = np.concatenate([syllabi.owner, np.full(len(in_no_course), -1)])
-        taught, listed = teaches[videos], network.relation("C", "K")
-        concept = np.concatenate([taught.indices, listed.indices])
-        video = np.concatenate([videos[row_of(taught)], np.full(listed.nnz, -1)])
-        course = np.concatenate([courses[row_of(taught)], row_of(listed)])
+    def __init__(
+        self,
+        network: Network,
+        column: np.ndarray,
+        places: Places,
+        columns: int,
+        introduces: np.ndarray,
+    ) -> None:
+        """Take one entry for each place of each `column`, with videos in syllabus order."""
         # The last entry is for videos of no course.
         course_sizes = np.append(network.relation("U", "C").sum(axis=0), 0)
         # Stable, so that a course's videos stay in syllabus order.
-        order = np.lexsort((-course_sizes[course], video < 0, concept))
-        self._videos = _ConceptVideos(
-            offsets_of(np.bincount(concept, minlength=network.concepts)),
-            video[order].astype(np.int32),
-            course[order].astype(np.int32),
-            syllabi.offsets,
-            syllabi.item,
+        order = np.lexsort((-course_sizes[places.course], places.video < 0, column))
+        self._choices = _Choices(
+            offsets_of(np.bincount(column, minlength=columns)),
+            np.column_stack(places)[order].astype(np.int32),
+            introduces[order],
+            network.syllabi.offsets,
+            network.syllabi.item,
+            network.videos,
         )
+
+    @classmethod
+    def for_videos(cls, network: Network, places: Places) -> "VideoChooser":
+        """Choose the course of each video, among these places."""
+        return cls(network, places.video, places, network.videos, places.video >= 0)
+
+    @classmethod
+    def for_concepts(
+        cls, network: Network, places: Places, listed: sparse.csr_array
+    ) -> "VideoChooser":
+        """Choose among these places, and the (courses, concepts) `listed` with no video."""
+        carries = network.relation("V", "K")
+        # A video only recalls a concept if it also carries one that needs it.
+        recalls = binary(carries * (carries @ network.dataset.counts("prerequisites").T))
+        taught, nowhere = (carries + recalls)[places.video], np.full(listed.nnz, -1)
+        bare = Places(nowhere, row_of(listed), nowhere)
+        joined = Places(*map(np.concatenate, zip(places.take(row_of(taught)), bare, strict=True)))
+        concept = np.concatenate([taught.indices, listed.indices])
+        introduces = np.concatenate([taught.data == 1, np.zeros(listed.nnz, bool)])
+        return cls(network, concept, joined, network.concepts, introduces)
 
     def choose(
         self,
         query: np.ndarray,
-        concept: np.ndarray,
-        taken: sparse.csr_array,
-        allowed: np.ndarray | None = None,
-        own_courses: bool = False,
+        column: np.ndarray,
+        affinity: np.ndarray,
         reason_course: np.ndarray | None = None,
         reason_item: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the video and the course for each (query, concept), or -1 where there is none.
+        settled: Places | None = None,
+        avoid_repeats: bool = True,
+    ) -> Places:
+        """Choose a place for each (query, column). Each query's cells are together, in order.
 
-        It prefers the course that the reason names, and there the first video after the item
-        that the reason names; then the learner's latest course; then the most taken.
+        It prefers a video that no earlier cell of the query has; then the course that the reason
+        names, and there the first video after the item that the reason names; then the course
+        with the highest `affinity`, which is (queries, courses + 1) and rules a course out by
+        minus infinity; then the most taken.
+
+        With `settled`, the cells are a plan's steps: those that have a video there keep it, and
+        the others prefer one that introduces their concept.
         """
-        # A last column serves videos of no course.
-        affinity = np.pad(taken.toarray(), ((0, 0), (0, 1)))
-        if own_courses:
-            affinity[affinity == 0] = -np.inf
-        if allowed is not None:
-            affinity[:, ~np.append(allowed, False)] = -np.inf
         unnamed = np.full(len(query), -1)
         named = (unnamed if part is None else part for part in (reason_course, reason_item))
-        cells = np.column_stack([query, concept, *named]).astype(np.int64)
-        video, course = _best_videos(self._videos, affinity, cells)
-        return video, course
+        cells = np.column_stack([query, column, *named]).astype(np.int64)
+        chosen = np.array([unnamed] * 3 if settled is None else settled, np.int64)
+        bonuses = _IS_FIRST_USE * avoid_repeats, _INTRODUCES * (settled is not None)
+        _choose_places(self._choices, affinity, cells, bonuses, chosen)
+        return Places(*chosen)
 
 
 @numba.njit(cache=True, nogil=True)
-def _best_videos(videos: _ConceptVideos, affinity: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    chosen = np.full((2, len(cells)), -1)
-    starts = videos.syllabus_offsets
+def _choose_places(
+    choices: _Choices,
+    affinity: np.ndarray,
+    cells: np.ndarray,
+    bonuses: tuple[float, float],
+    chosen: np.ndarray,
+) -> None:
+    starts, (for_first_use, for_introducing) = choices.syllabus_offsets, bonuses
+    used_by = np.full(choices.videos + 1, -1)  # the last entry is for no video
     for cell in range(len(cells)):
-        query, concept, reason_course, reason_item = cells[cell]
-        best = -np.inf
-        for pair in range(videos.offsets[concept], videos.offsets[concept + 1]):
-            video, course = videos.video[pair], videos.course[pair]
-            score = affinity[query, course] + _HAS_VIDEO * (video >= 0)
+        query, column, reason_course, reason_item = cells[cell]
+        best = -np.inf if chosen[0, cell] < 0 else np.inf
+        for choice in range(choices.offsets[column], choices.offsets[column + 1]):
+            video, course = choices.places[choice, 0], choices.places[choice, 1]
+            score = np.float64(affinity[query, course])
+            if video >= 0:
+                score += _HAS_VIDEO + for_first_use * (used_by[video] != query)
+                score += for_introducing * choices.introduces[choice]
             if reason_course >= 0 and course == reason_course:
                 score += _IN_REASON_COURSE
                 for slot in range(starts[course], starts[course + 1]):
-                    if videos.syllabus_video[slot] == video:
+                    if choices.syllabus_video[slot] == video:
                         break
-                    if videos.syllabus_video[slot] == reason_item:
+                    if choices.syllabus_video[slot] == reason_item:
                         score += _AFTER_REASON_ITEM
                         break
             if score > best:
                 best, chosen[0, cell], chosen[1, cell] = score, video, course
-    return chosen
+                chosen[2, cell] = choices.places[choice, 2]
+        used_by[chosen[0, cell]] = query
+
+
+def needs_own_video(
+    network: Network, query: np.ndarray, concept: np.ndarray, video: np.ndarray
+) -> np.ndarray:
+    """Mark the rows of lists to keep, so that no kept row's video carries a later one's concept."""
+    cells = np.column_stack([query, concept, video]).astype(np.int64)
+    return _needs_own_video(Csr.of(network.relation("V", "K")), network.concepts, cells)
+
+
+@numba.njit(cache=True, nogil=True)
+def _needs_own_video(carries: Csr, concepts: int, cells: np.ndarray) -> np.ndarray:
+    is_kept, carried_for = np.zeros(len(cells), np.bool_), np.full(concepts, -1)
+    for cell in range(len(cells)):
+        query, concept, video = cells[cell]
+        is_kept[cell] = carried_for[concept] != query
+        if is_kept[cell] and video >= 0:
+            for pair in range(carries.indptr[video], carries.indptr[video + 1]):
+                carried_for[carries.indices[pair]] = query
+    return is_kept
+
+
+def main_concepts(
+    network: Network,
+    query: np.ndarray,
+    video: np.ndarray,
+    met: sparse.csr_array,
+    excluded: np.ndarray,
+) -> np.ndarray:
+    """The concept that each video brings to its query, or -1 if it has none.
+
+    That is its first in `video_concepts` that the learner has not met, or else its first. It is
+    never one of the `excluded`.
+    """
+    offsets, concepts = network.once("concepts in row order", lambda: _in_row_order(network))
+    pairs, lengths = select_runs(offsets, video)
+    cell, concept = np.repeat(np.arange(len(video)), lengths), concepts[pairs]
+    is_allowed = ~np.isin(concept, excluded)
+    cell, concept = cell[is_allowed], concept[is_allowed]
+    order = np.lexsort((has_cells(met, query[cell], concept), cell))
+    first, main = order[opens_run(cell)], np.full(len(video), -1)
+    main[cell[first]] = concept[first]
+    return main
+
+
+def has_cells(matrix: sparse.csr_array, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Whether each (row, column) is above zero."""
+    return matrix[row, column] > 0 if len(row) else np.zeros(0, bool)
+
+
+def _in_row_order(network: Network) -> tuple[np.ndarray, np.ndarray]:
+    video = network.dataset.indices("video_concepts", "video_id")
+    concept = network.dataset.indices("video_concepts", "concept_id")
+    offsets = offsets_of(np.bincount(video, minlength=network.videos))
+    return offsets, concept[np.argsort(video, kind="stable")]

@@ -18,7 +18,9 @@ from ackrec.server.page import explorer_page
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.routes import add_routes
 from ackrec.server.service import NoTracer
+from ackrec.wording import Catalogue, Translations
 from data_pipeline.base.messages import InputError
+from data_pipeline.tables.schema import DateOrder
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": bodies.Problem, "description": description}
@@ -39,6 +41,10 @@ def create_app(
     tracer: str | os.PathLike[str] | None = None,
     token: str | None = None,
     hosts: Collection[str] | None = LOOPBACK_NAMES,
+    catalogue: str | os.PathLike[str] | None = None,
+    translations: Translations = None,
+    dates: DateOrder | None = None,
+    encoding: str | None = None,
 ) -> FastAPI:
     """Make the server's ASGI application, to run in a server of your own.
 
@@ -47,13 +53,28 @@ def create_app(
         tracer: A tracer's file, for mastery.
         token: The bearer token that requests must give, if any.
         hosts: The names that a Host header may give. None allows any.
+        catalogue: A data folder whose names, links, dates and `offered` replace the model's. A
+            change to it is picked up without a restart.
+        translations: TOML files that add languages for the reasons, or reword sentences.
+        dates: How to read a date such as 01/02/2024 in the catalogue.
+        encoding: The encoding of catalogue files that are not Unicode.
 
     Returns:
         A FastAPI application.
     """
-    if not isinstance(model, str | os.PathLike) or not isinstance(tracer, str | os.PathLike | None):
-        raise InputError("A server watches files. Save the model and tracer, and give their paths.")
-    models = ModelFiles(Path(model), None if tracer is None else Path(tracer))
+    is_path = (isinstance(given, str | os.PathLike | None) for given in (tracer, catalogue))
+    if not isinstance(model, str | os.PathLike) or not all(is_path):
+        raise InputError(
+            "A server watches files. Save the model, tracer and catalogue, and give their paths."
+        )
+    models = ModelFiles(
+        Path(model),
+        None if tracer is None else Path(tracer),
+        None if catalogue is None else Path(catalogue),
+        Catalogue(translations),
+        dates,
+        encoding,
+    )
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -90,12 +111,13 @@ def create_app(
 
 
 async def _refuse_unknown_parameters(request: Request) -> None:
-    """A misspelt `top`, or a filter that only a body takes, would give a wrong list unnoticed."""
+    """A misspelt `top`, or a field that only a body takes, would give a wrong list unnoticed."""
     route = request.scope["route"]
     # Monitors and links add parameters of their own to /health and to the page.
     if not route.path.startswith("/v1/"):
         return
-    known = [parameter.alias for parameter in route.dependant.query_params]
+    takers = route.dependant, *route.dependant.dependencies
+    known = [parameter.alias for taker in takers for parameter in taker.query_params]
     for name in request.query_params:
         if name not in known:
             raise InputError(

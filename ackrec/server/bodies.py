@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchem
 
 from ackrec.planning.levels import MASTERED, WEAK
 from ackrec.recommending.ranking import MAX_TOP
+from data_pipeline.graph.targets import By
 from data_pipeline.tables.reading.cells import cell_text
 from data_pipeline.tables.schema import MAX_ID_CHARACTERS, DateOrder
 
@@ -109,17 +110,26 @@ class LearnerRequest(BaseModel):
         return {name: given[name] for name in (*known, unknown) if name in given}
 
 
-class ListRequest(LearnerRequest):
-    courses: FailFastList[Id] | None = Field(
-        default=None, description="Only these courses' concepts."
-    )
+class FilteredRequest(LearnerRequest):
+    """What requests for lists and for plans share."""
+
+    courses: FailFastList[Id] | None = Field(default=None, description="Only from these courses.")
     own_courses: bool = Field(
-        default=False, strict=True, description="Only the learner's own courses."
+        default=False, strict=True, description="Only from the learner's own courses."
+    )
+    other_courses: bool = Field(
+        default=False, strict=True, description="Only what lies outside their own courses."
     )
     exclude: FailFastList[Id] | None = Field(default=None, description="Concepts to leave out.")
+    as_of: Cell = Field(default="", description="Only what is open at this time; by default now.")
+    language: Id | None = Field(default=None, description="Of the reasons, such as en or zh.")
 
 
-class PlanRequest(LearnerRequest):
+class ListRequest(FilteredRequest):
+    by: By = Field(default="concept", description="List concepts, or unwatched resources.")
+
+
+class PlanRequest(FilteredRequest):
     goal: Id | None = Field(
         default=None, description="A concept's id or name, for the whole route to it."
     )
@@ -139,12 +149,14 @@ class MasteryRequest(LearnerRequest):
 class Recommendation(BaseModel):
     user_id: str | None
     rank: int
-    concept_id: str
-    name: str
+    concept_id: str | None = Field(description="Null for a video that has no concept.")
+    name: str | None
     score: float
     reason: str
     video_id: str | None
     course_id: str | None
+    title: str | None
+    url: str | None
 
 
 class Mastery(BaseModel):
@@ -153,6 +165,10 @@ class Mastery(BaseModel):
     name: str
     mastery: float
     answers: int
+    right: int
+    low: float
+    high: float
+    predicted: float
 
 
 class Step(BaseModel):
@@ -163,6 +179,8 @@ class Step(BaseModel):
     action: Literal["learn", "review"]
     reason: str
     video_id: str | None
+    title: str | None
+    url: str | None
 
 
 class Reply(BaseModel):
@@ -196,6 +214,7 @@ class Health(BaseModel):
     model: str = Field(description="The start of the SHA-256 of the file in use.")
     tracer: str | None
     stale: bool = Field(description="Whether a newer file could not be loaded.")
+    catalogue: str | None
 
 
 class Problem(BaseModel):

@@ -6,7 +6,7 @@ from itertools import chain
 import networkx as nx
 import numpy as np
 
-from ackrec.server.bodies import LearnerRequest, ListRequest, PlanRequest
+from ackrec.server.bodies import FilteredRequest, ListRequest, PlanRequest
 from ackrec.server.notes import request_notes
 from ackrec.server.queries import query_of
 from ackrec.server.service import Json, PreparedRequest, Service
@@ -17,13 +17,12 @@ _MOST_ON_MAP = 30
 
 def overview(service: Service, body: PlanRequest) -> Json:
     """The learner's history, list, mastery and plan, and the prerequisites around the plan."""
-    learner = {name: getattr(body, name) for name in LearnerRequest.model_fields}
+    learner = {name: getattr(body, name) for name in FilteredRequest.model_fields}
     request = service.prepare(body)
     [plan] = service.replies([request])
     [listed] = service.replies([service.prepare(ListRequest(**learner))])
-    videos, names = service.search_index.ids["video"], service.search_index.names["video"]
     for row in plan["items"] + listed["items"]:
-        row["video"] = row["video_id"] and names[videos.get_loc(row["video_id"])]
+        row["video"] = row["title"]
     return {
         "history": _history(service, request),
         "rows": len(request.learner.histories.activity.item),
@@ -91,13 +90,14 @@ def _prerequisite_map(
 
     assert request.mastery is not None
     states = dict.fromkeys(service.network.met(request.learner.histories).indices.tolist(), "met")
-    for concept, level in zip(request.mastery.indices.tolist(), request.mastery.data, strict=True):
+    levels = request.mastery.levels
+    for concept, level in zip(levels.indices.tolist(), levels.data, strict=True):
         if state := _state(level, body):
             states[concept] = state
     nodes = [
         {
             "id": ids[concept],
-            "name": service.planner.names[concept],
+            "name": service.schedule.catalogue.names["concept"][concept],
             "state": states.get(concept, "new"),
             "step": steps.get(concept),
             "column": column,

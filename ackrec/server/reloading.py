@@ -1,16 +1,20 @@
-"""The model files in use, and picking up new ones."""
+"""The model files and the catalogue in use, and picking up new ones."""
 
 import hashlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ackrec.recommending.catalogue import catalogue_files, read_catalogue
 from ackrec.recommending.recommender import Recommender
 from ackrec.server.service import Json, Service
+from ackrec.wording import Catalogue
 from data_pipeline.base.messages import InputError, log, warn
+from data_pipeline.tables.schema import DateOrder
 
 POLL_SECONDS = 0.5
 
@@ -23,19 +27,49 @@ class _WatchedFile:
     digest: str | None = None  # of the version in use
     is_stale: bool = False
 
+    def files(self) -> list[Path]:
+        return [self.path]
+
     def stamp(self) -> tuple[int, ...] | None:
         try:
-            stat = self.path.stat()
-        except OSError:
+            stats = [path.stat() for path in self.files()]
+        except (OSError, InputError):
             return None
-        return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        each = ((stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats)
+        return sum(each, ())
+
+    def has_changed(self) -> bool:
+        return self.stamp() != self.tried
 
     def read(self) -> tuple[Any, str]:
         # Stamped first, so that a file replaced during the load is loaded again.
         self.tried = self.stamp()
-        loaded = self.load(self.path)
-        with self.path.open("rb") as file:
-            return loaded, hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        loaded, digest = self.load(self.path), hashlib.sha256()
+        for path in self.files():
+            with path.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+        return loaded, digest.hexdigest()[:12]
+
+
+@dataclass
+class _WatchedCatalogue(_WatchedFile):
+    """The catalogue tables of a data folder, which people also edit in place."""
+
+    seen: tuple[int, ...] | None = None  # the stamp at the last look
+
+    def files(self) -> list[Path]:
+        tables = catalogue_files(self.path).values()
+        return [
+            file
+            for table in tables
+            for file in (sorted(table.rglob("*")) if table.is_dir() else [table])
+            if file.is_file()
+        ]
+
+    def has_changed(self) -> bool:
+        """Only once it is the same at two looks, since half a table would reopen courses."""
+        before, self.seen = self.seen, self.stamp()
+        return before == self.seen != self.tried
 
 
 class ModelFiles:
@@ -44,13 +78,24 @@ class ModelFiles:
     It is replaced in one step, and only by one that has already answered requests.
     """
 
-    def __init__(self, model: Path, tracer: Path | None) -> None:
+    def __init__(
+        self,
+        model: Path,
+        tracer: Path | None,
+        catalogue: Path | None = None,
+        languages: Catalogue | None = None,
+        dates: DateOrder | None = None,
+        encoding: str | None = None,
+    ) -> None:
         self._files = {"recommender": _WatchedFile(model, Recommender.load)}
         if tracer is not None:
             from ackrec.tracing.tracer import Tracer
 
             self._files["tracer"] = _WatchedFile(tracer, Tracer.load)
-        self._parts: dict[str, Any] = {"tracer": None}
+        if catalogue is not None:
+            read = partial(read_catalogue, dates=dates, encoding=encoding)
+            self._files["catalogue"] = _WatchedCatalogue(catalogue, read)
+        self._parts: dict[str, Any] = {"tracer": None, "languages": languages}
         for role, file in self._files.items():
             self._parts[role], file.digest = file.read()
         self._use(self._parts)
@@ -69,12 +114,13 @@ class ModelFiles:
             "model": digests["recommender"],
             "tracer": digests.get("tracer"),
             "stale": any(file.is_stale for file in self._files.values()),
+            "catalogue": digests.get("catalogue"),
         }
 
     def refresh(self) -> None:
         """Load each file that has changed since it was last tried."""
         for role, file in self._files.items():
-            if file.stamp() == file.tried:
+            if not file.has_changed():
                 continue
             try:
                 loaded, digest = file.read()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Literal
 
 import fastapi
-from fastapi import FastAPI, Query
+from fastapi import Depends, FastAPI, Query
 from fastapi.responses import Response
 from pydantic_core import to_json
 
@@ -16,10 +16,39 @@ from ackrec.server.bodies import Id, ListRequest, MasteryRequest, PlanRequest
 from ackrec.server.overview import overview
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.service import Json
+from data_pipeline.graph.targets import By
 from data_pipeline.tables.schema import MAX_ID_CHARACTERS
 
 LearnerId = Annotated[Id, fastapi.Path(description="Percent-encoded, as in a%2Fb for a/b.")]
 _LEARNER = "/v1/learners/{user_id:path}"
+
+
+async def _filters(
+    courses: Annotated[
+        list[Id] | None, Query(description="Only from this course; may be repeated.")
+    ] = None,
+    own_courses: Annotated[bool, Query(description="Only from the learner's courses.")] = False,
+    other_courses: Annotated[bool, Query(description="Only from outside them.")] = False,
+    exclude: Annotated[
+        list[Id] | None, Query(description="Never this concept; may be repeated.")
+    ] = None,
+    as_of: Annotated[
+        Id | None, Query(description="Only what is open at this time; by default now.")
+    ] = None,
+    language: Annotated[Id | None, Query(description="Of the reasons, such as en or zh.")] = None,
+) -> Json:
+    """The query parameters that lists and plans share, as fields of a body."""
+    return {
+        "courses": courses,
+        "own_courses": own_courses,
+        "other_courses": other_courses,
+        "exclude": exclude,
+        "as_of": as_of,
+        "language": language,
+    }
+
+
+Filters = Annotated[Json, Depends(_filters)]
 
 
 def add_routes(app: FastAPI, models: ModelFiles) -> None:
@@ -37,14 +66,17 @@ def add_routes(app: FastAPI, models: ModelFiles) -> None:
 
     @app.get(f"{_LEARNER}/recommendations", response_model=bodies.ListReply)
     async def stored_recommendations(
-        user_id: LearnerId, top: Annotated[int, Query(ge=1, le=MAX_TOP)] = bodies.LIST_LENGTH
+        user_id: LearnerId,
+        filters: Filters,
+        top: Annotated[int, Query(ge=1, le=MAX_TOP)] = bodies.LIST_LENGTH,
+        by: By = "concept",
     ) -> Response:
-        """The concepts to study next. An unknown learner gets the starter list."""
-        return json_reply(await batched(ListRequest(user_id=user_id, top=top)))
+        """The concepts or videos to study next. An unknown learner gets the starter list."""
+        return json_reply(await batched(ListRequest(user_id=user_id, top=top, by=by, **filters)))
 
     @app.post("/v1/recommendations", response_model=bodies.ListReply)
     async def recommendations(body: ListRequest | None = None) -> Response:
-        """The concepts to study next, after the posted activity."""
+        """The concepts or videos to study next, after the posted activity."""
         return json_reply(await batched(body or ListRequest()))
 
     @app.get(f"{_LEARNER}/mastery", response_model=bodies.MasteryReply)
@@ -66,13 +98,16 @@ def add_routes(app: FastAPI, models: ModelFiles) -> None:
     @app.get(f"{_LEARNER}/plan", response_model=bodies.PlanReply)
     async def stored_plan(
         user_id: LearnerId,
+        filters: Filters,
         top: Annotated[int | None, Query(ge=1, le=MAX_TOP)] = None,
         goal: Annotated[Id | None, Query(description="A concept's id or name.")] = None,
         weak: Annotated[float, Query(ge=0, le=1)] = WEAK,
         mastered: Annotated[float, Query(ge=0, le=1)] = MASTERED,
     ) -> Response:
         """What to study, in order."""
-        body = PlanRequest(user_id=user_id, top=top, goal=goal, weak=weak, mastered=mastered)
+        body = PlanRequest(
+            user_id=user_id, top=top, goal=goal, weak=weak, mastered=mastered, **filters
+        )
         return await plan(body)
 
     @app.post("/v1/plan", response_model=bodies.PlanReply)

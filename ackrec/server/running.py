@@ -12,8 +12,10 @@ from starlette.types import ASGIApp
 
 from ackrec.server.connections import SHUTDOWN_SECONDS, TimedProtocol
 from ackrec.server.guard import LOOPBACK_NAMES
+from ackrec.wording import Translations
 from data_pipeline.base.messages import InputError, log
 from data_pipeline.base.parameters import parameter
+from data_pipeline.tables.schema import DateOrder
 
 TOKEN_VARIABLE = "ACKREC_TOKEN"
 
@@ -24,6 +26,10 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     allowed_hosts: Collection[str] = (),
+    catalogue: str | os.PathLike[str] | None = None,
+    translations: Translations = None,
+    dates: DateOrder | None = None,
+    encoding: str | None = None,
 ) -> None:
     """Serve lists, plans and mastery over HTTP until the process is stopped.
 
@@ -33,13 +39,18 @@ def serve(
         host: The address to listen on. Any but loopback needs a token in ACKREC_TOKEN.
         port: The port to listen on. 0 picks a free one.
         allowed_hosts: Further names that a Host header may give. They need the token too.
+        catalogue: A data folder whose names, links, dates and `offered` replace the model's. A
+            change to it is picked up without a restart.
+        translations: TOML files that add languages for the reasons, or reword sentences.
+        dates: How to read a date such as 01/02/2024 in the catalogue.
+        encoding: The encoding of catalogue files that are not Unicode.
     """
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
     hosts = accepted_hosts(host, allowed_hosts, token)
     with _listener(host, port) as listener:
         from ackrec.server.app import create_app
 
-        app = create_app(model, tracer, token, hosts)
+        app = create_app(model, tracer, token, hosts, catalogue, translations, dates, encoding)
         _favour_latency()
         shown = f"[{host}]" if ":" in host else host
         log.info(f"Serving http://{shown}:{listener.getsockname()[1]}/ (Ctrl+C stops it).")

@@ -8,10 +8,11 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
-from scipy import sparse
 
 from ackrec.planning.levels import MasteryLevels
+from ackrec.planning.mastery import PlanMastery
 from ackrec.planning.planner import Planner, PlanOptions
+from ackrec.queries import time_of_asking
 from ackrec.recommending.filters import CandidateFilter
 from ackrec.recommending.learners import LearnerHistories
 from ackrec.recommending.recommender import Recommender
@@ -20,7 +21,10 @@ from ackrec.server.bodies import LIST_LENGTH, LearnerRequest, ListRequest, PlanR
 from ackrec.server.notes import request_notes
 from ackrec.server.queries import query_of
 from ackrec.server.search import SearchIndex
+from ackrec.wording import Catalogue, Language
 from data_pipeline.base.messages import InputError
+from data_pipeline.graph.targets import Target
+from data_pipeline.tables.dataset import Dataset
 
 if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
@@ -35,6 +39,11 @@ class NoTracer(InputError):
 class ListOptions(NamedTuple):
     top: int
     candidates: CandidateFilter
+    language: Language
+
+    @property
+    def key(self) -> Hashable:
+        return self.top, self.candidates.key, self.language
 
 
 @dataclass(frozen=True)
@@ -43,23 +52,23 @@ class PreparedRequest:
 
     options: ListOptions | PlanOptions
     learner: LearnerHistories
-    mastery: sparse.csr_array | None  # for a plan
+    mastery: PlanMastery | None  # for a plan
     notes: list[str]
-
-    @property
-    def batch_key(self) -> Hashable:
-        options = self.options
-        return (
-            options if isinstance(options, PlanOptions) else (options.top, options.candidates.key)
-        )
 
 
 class Service:
     """Answers requests with the library's own steps, and words the results as JSON."""
 
-    def __init__(self, recommender: Recommender, tracer: "Tracer | None") -> None:
+    def __init__(
+        self,
+        recommender: Recommender,
+        tracer: "Tracer | None",
+        catalogue: Dataset | None = None,
+        languages: Catalogue | None = None,
+    ) -> None:
         self.recommender, self.tracer, self.network = recommender, tracer, recommender.network
         self.planner = Planner(recommender, tracer)
+        self.schedule, self.languages = recommender.schedule(catalogue), languages or Catalogue()
 
     @cached_property
     def search_index(self) -> SearchIndex:
@@ -73,6 +82,8 @@ class Service:
         for learner in (stored, posted, LearnerRequest()):
             for kind in (ListRequest, PlanRequest):
                 self.replies([self.prepare(kind(**vars(learner)))])
+            if self.network.videos:
+                self.replies([self.prepare(ListRequest(**vars(learner), by="video"))])
         if self.tracer is not None:
             self.mastery(LearnerRequest(user_id=self.tracer.dataset.ids["learner"][0]))
 
@@ -83,7 +94,7 @@ class Service:
         for number, body in enumerate(bodies):
             try:
                 request = self.prepare(body)
-                batches[request.batch_key][number] = request
+                batches[request.options.key][number] = request
             except Exception as error:
                 replies[number] = error
         for batch in batches.values():
@@ -93,16 +104,18 @@ class Service:
     def prepare(self, body: ListRequest | PlanRequest) -> PreparedRequest:
         """Check one request, and look up its learner."""
         with request_notes() as notes:
-            query = query_of(body)
-            learner = self.recommender.learners(query)
+            query, time = query_of(body), time_of_asking(body.as_of or None, body.dates)
+            learner = self.recommender.learners(query, time)
+            target = Target(getattr(body, "by", "concept"), body.other_courses)
+            filters = body.courses, body.own_courses, body.exclude
+            candidates = CandidateFilter.of(self.network, *filters, target, self.schedule.at(time))
+            language = self.languages.language(body.language)
             if isinstance(body, ListRequest):
-                filters = body.courses, body.own_courses, body.exclude
-                candidates = CandidateFilter.of(self.network, *filters)
                 top = body.top or LIST_LENGTH
-                return PreparedRequest(ListOptions(top, candidates), learner, None, notes)
+                return PreparedRequest(ListOptions(top, candidates, language), learner, None, notes)
             levels = MasteryLevels(body.weak, body.mastered)
-            options = self.planner.options(body.goal, body.top, levels)
-            mastery = self.planner.mastery(query, learner, levels)
+            options = self.planner.options(body.goal, body.top, levels, candidates, language)
+            mastery = self.planner.mastery(query, learner, levels, time)
             return PreparedRequest(options, learner, mastery, notes)
 
     def replies(self, requests: list[PreparedRequest]) -> list[Json]:
@@ -113,7 +126,7 @@ class Service:
             if isinstance(options, ListOptions):
                 result = self.recommender.lists(learners, *options)
             else:
-                mastery = sparse.vstack([request.mastery for request in requests], format="csr")
+                mastery = PlanMastery.stack([one.mastery for one in requests if one.mastery])
                 result = self.planner.plans(learners, mastery, options)
         is_known = self.recommender.ranker.scorer.is_known(learners.histories)
         return _replies(result, (~is_known).tolist(), [request.notes for request in requests])

@@ -8,7 +8,7 @@ import pytest
 import ackrec
 from ackrec.planning import planner
 
-COLUMNS = ["user_id", "step", "concept_id", "name", "action", "reason", "video_id"]
+COLUMNS = ["user_id", "step", "concept_id", "name", "action", "reason", "video_id", "title", "url"]
 CHAIN = ["sets", "maps", "limits", "slopes", "areas"]
 
 
@@ -68,7 +68,8 @@ def test_a_weak_prerequisite_is_reviewed_first_and_a_mastered_concept_left_out(m
     assert steps(plan) == [("review", "maps"), ("learn", "limits"), ("learn", "areas")]
     mastery = tracer.mastery(history=history).set_index("concept_id")["mastery"]
     assert plan["reason"][0] == (
-        "Prerequisite of About limits. "
+        "Prerequisite of About limits. You got 0 of 10 answers on it right. "
+        f""
         f"Your mastery is about {int(100 * mastery['maps'])}%, "
         "with recent answers counting most"
     )
@@ -146,7 +147,7 @@ def test_a_video_that_stands_for_a_concept_is_not_the_concept_of_that_id(tracer,
 def test_everyone_has_the_plan_that_they_have_alone(monkeypatch):
     data = ackrec.load(ackrec.sample(learners=25, concepts=30))
     model, tracer = ackrec.train(data, "markov"), ackrec.train_tracer(data, "bkt")
-    monkeypatch.setattr(planner, "_LEARNERS_PER_BLOCK", 7)
+    monkeypatch.setattr(planner, "block_size", lambda network: 1)
     together = ackrec.plan(model, tracer=tracer)
     alone = [ackrec.plan(model, user, tracer) for user in data.ids["learner"]]
     pd.testing.assert_frame_equal(together, pd.concat(alone, ignore_index=True))
@@ -171,7 +172,9 @@ def test_the_command(model, tracer, cli, tmp_path):
     answers("ann", maps=0).to_csv(history := tmp_path / "answers.csv", index=False)
     done = cli("plan", saved, "--tracer", tmp_path / "tracer", "--history", tmp_path)
     expected = ackrec.plan(model, tracer=tracer, history=tmp_path)
-    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.out)), expected)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(io.StringIO(done.out), dtype={"url": "str"}), expected
+    )
     for arguments, cause in (
         (["--goal", "about slops"], 'nearest concepts are "About slopes" (slopes)'),
         (["--goal", "zzz"], "No concept has an id or a name like it"),

@@ -45,7 +45,8 @@ def test_a_list_has_the_contracted_columns_in_the_order_asked(recommender):
     rows = recommender.recommend(["c", "nobody", 7], top=1)
 
     assert list(rows) == [
-        *("user_id", "rank", "concept_id", "name", "score", "reason", "video_id", "course_id")
+        *("user_id", "rank", "concept_id", "name", "score", "reason", "video_id", "course_id"),
+        *("title", "url"),
     ]
     assert rows["user_id"].tolist() == ["c", "nobody", "7"]
     assert list(recommender.recommend([])) == list(rows)
@@ -99,7 +100,8 @@ def test_unknown_learners_and_empty_lists_are_counted(recommender, caplog):
     recommender.recommend(["B", "b", 7], own_courses=True)
 
     assert "nothing of 1 learner (B)" in caplog.text
-    assert "empty for 2 learners (B, b)" in caplog.text
+    assert "empty for 1 learner (B): no course passes the filters" in caplog.text
+    assert "empty for 1 learner (b): every concept is met" in caplog.text
 
 
 @pytest.mark.parametrize("top", [0, 1_001, 2.5])

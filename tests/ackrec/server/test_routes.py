@@ -124,7 +124,7 @@ def test_mastery_without_answers_or_an_id_is_explained(client):
 def test_an_unknown_query_parameter_is_refused(client, route):
     for reply, name in (
         (client.get(f"/v1/learners/007/{route}?tpo=1"), "tpo"),
-        (client.get(f"/v1/learners/007/{route}?courses=k2"), "courses"),
+        (client.get(f"/v1/learners/007/{route}?views=v01"), "views"),
         (client.post(f"/v1/{route}?top=1", json={}), "top"),
     ):
         assert reply.status_code == 422

@@ -1,0 +1,41 @@
+"""A platform's ids in their full form, as the ids that the importers write."""
+
+import re
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from data_pipeline.importers import openedx_ids, xapi_ids
+from data_pipeline.tables.schema import Kind
+from data_pipeline.tables.writing import database
+
+_MAY_BE_FULL = re.compile(r"://|block-v1:|i4x")
+_FAMILY = openedx_ids.course_family("coalesce(course_id, regexp_extract(user_id, 'i4x://(.*)', 1))")
+_RESOLVED = f"""
+    SELECT user_id, site, course_id, {openedx_ids.block_name("item_id")}, {_FAMILY}
+    FROM ({xapi_ids.with_platform_ids("events")})"""
+
+
+def short_forms(ids: Iterable[str], kind: Kind) -> dict[str, list[str]]:
+    """For each block key or activity URL, the ids that an import may have written for it.
+
+    Which it wrote depends on the other courses and sites in the data, so the most specific is
+    first. Ids in no full form are left out.
+    """
+    full = [one for one in ids if _MAY_BE_FULL.search(one)]
+    if not full:
+        return {}
+    given = pa.array(full, pa.string())
+    course = given if kind == "course" else pa.nulls(len(full), pa.string())
+    # The query leaves user_id as it is, so that column carries the id that was given.
+    events = {"user_id": given, "item_id": given, "course_id": course}
+    with database() as connection:
+        connection.register("events", pa.table(events))
+        rows = connection.execute(_RESOLVED).fetchall()
+    forms = {}
+    for one, site, course_id, name, family in rows:
+        names = [course_id] if kind == "course" else [name]
+        if family and kind != "course":
+            names = [f"{family}/html/{name}"] * ("html" in one) + [f"{family}/{name}", name]
+        forms[one] = [f"{site}|{name}" for name in names if site] + names
+    return forms
