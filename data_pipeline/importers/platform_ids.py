@@ -14,6 +14,9 @@ _FAMILY = openedx_ids.course_family("coalesce(course_id, regexp_extract(user_id,
 _RESOLVED = f"""
     SELECT user_id, site, course_id, {openedx_ids.block_name("item_id")}, {_FAMILY}
     FROM ({xapi_ids.with_platform_ids("events")})"""
+# A server is sent the same ids again and again, and a query takes longer than a list.
+_MOST_REMEMBERED = 20_000
+_remembered: dict[tuple[Kind, str], list[str]] = {}
 
 
 def short_forms(ids: Iterable[str], kind: Kind) -> dict[str, list[str]]:
@@ -22,13 +25,21 @@ def short_forms(ids: Iterable[str], kind: Kind) -> dict[str, list[str]]:
     Which it wrote depends on the other courses and sites in the data, so the most specific is
     first. Ids in no full form are left out.
     """
-    full = [one for one in ids if _MAY_BE_FULL.search(one)]
-    if not full:
-        return {}
-    given = pa.array(full, pa.string())
-    course = given if kind == "course" else pa.nulls(len(full), pa.string())
+    full = {one for one in ids if _MAY_BE_FULL.search(one)}
+    forms = {one: _remembered.get((kind, one), []) for one in full}
+    if new := [one for one in full if not forms[one]]:
+        forms |= _resolved(new, kind)
+        if len(_remembered) + len(new) > _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered.update({(kind, one): forms[one] for one in new[:_MOST_REMEMBERED]})
+    return forms
+
+
+def _resolved(full: list[str], kind: Kind) -> dict[str, list[str]]:
+    given, absent = pa.array(full, pa.string()), pa.nulls(len(full), pa.string())
+    course = given if kind == "course" else absent
     # The query leaves user_id as it is, so that column carries the id that was given.
-    events = {"user_id": given, "item_id": given, "course_id": course}
+    events = {"user_id": given, "item_id": given, "course_id": course, "site": absent}
     with database() as connection:
         connection.register("events", pa.table(events))
         rows = connection.execute(_RESOLVED).fetchall()

@@ -69,7 +69,6 @@ def test_a_weak_prerequisite_is_reviewed_first_and_a_mastered_concept_left_out(m
     mastery = tracer.mastery(history=history).set_index("concept_id")["mastery"]
     assert plan["reason"][0] == (
         "Prerequisite of About limits. You got 0 of 10 answers on it right. "
-        f""
         f"Your mastery is about {int(100 * mastery['maps'])}%, "
         "with recent answers counting most"
     )
