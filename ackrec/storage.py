@@ -26,7 +26,7 @@ from data_pipeline.base.output import check_file, whole_file
 from data_pipeline.tables.dataset import Dataset
 from data_pipeline.tables.schema import KIND_OF_COLUMN, KINDS, TABLES
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _MANIFEST = "ackrec.json"
 _ARRAYS = "arrays.safetensors"
 # What zipfile, json, safetensors and Arrow raise for bytes that are not what they should be.
@@ -51,6 +51,12 @@ class StoredEntries(dict[str, Any]):
 
     def __missing__(self, name: str) -> NoReturn:
         raise _MissingPart(name)
+
+
+def entries_under(prefix: str, entries: dict[str, Any]) -> StoredEntries:
+    """The entries whose names start with `prefix`, by the rest of their names."""
+    names = [name for name in entries if name.startswith(prefix)]
+    return StoredEntries({name.removeprefix(prefix): entries[name] for name in names})
 
 
 @dataclass(frozen=True)

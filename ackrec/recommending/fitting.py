@@ -61,6 +61,9 @@ def fit_model(kind: type[Model], settings: Settings, task: Task, run: Run) -> Mo
     """Fit on all the task's rows. The model's `curve` is that of its trial."""
     model = kind(settings, task.network, run)
     model.check()
+    if kind.ranks_videos and all(target.by == "video" for target in task.targets):
+        model.over_videos  # noqa: B018
+        return model
     trial = None
     if kind.stops_early and task.validation is not None:
         trial = fit_trial(kind, settings, task, task.validation, run)

@@ -1,6 +1,6 @@
 """A model's input: the views, clicks and enrollments of some learners."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,10 @@ class Histories:
 
     def __len__(self) -> int:
         return len(self.learner)
+
+    def without_enrollments(self) -> "Histories":
+        """The same histories, with their activity alone."""
+        return replace(self, enrollments=self.enrollments.select(np.full(len(self), -1)))
 
     def select(self, queries: np.ndarray, before: np.ndarray | None = None) -> "Histories":
         """Copies of some histories (-1 gives an empty one), each cut off before a time."""

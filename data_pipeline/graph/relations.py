@@ -22,6 +22,11 @@ class Csr(NamedTuple):
         indptr = matrix.indptr.astype(np.int32, copy=False)
         return cls(indptr, matrix.indices.astype(np.int32, copy=False), matrix.data)
 
+    @classmethod
+    def empty(cls, rows: int) -> "Csr":
+        """A matrix with no cell."""
+        return cls(np.zeros(rows + 1, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))
+
 
 def sparse_to_arrays(name: str, matrix: sparse.csr_array) -> dict[str, np.ndarray]:
     """A matrix as the arrays that a file stores: `name.data`, `name.indices` and so on."""

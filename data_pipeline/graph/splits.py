@@ -97,10 +97,7 @@ def split_network(
     left_out = () if trust_undated else tuple(name for name in timed if name not in cuttable)
     whole_histories = network.histories
     if "enrollments" in left_out:
-        whole_histories = replace(
-            whole_histories,
-            enrollments=whole_histories.enrollments.select(np.full(len(whole_histories), -1)),
-        )
+        whole_histories = whole_histories.without_enrollments()
     # A period's positives are judged by the courses that the learner had at the cutoff.
     stepped = Target(target.by) if kind == "period" else target
     steps = stepped.steps(network, whole_histories.enrollments)
@@ -139,8 +136,11 @@ def split_network(
         )
     dataset = dataset.without(*left_out)
     earlier = {n: dataset.times(n) < cut[dataset.indices(n, "user_id")] for n in cuttable}
+    dataset = dataset.keep(earlier)
+    if network.clock == "timestamp":
+        dataset = dataset.without_withdrawals_from(cut)
     skipped = np.count_nonzero(whole_histories.activity.lengths) - len(np.unique(queries.learner))
-    return Split(kind, moment, Network(dataset.keep(earlier)), queries, left_out, int(skipped))
+    return Split(kind, moment, Network(dataset), queries, left_out, int(skipped))
 
 
 def _never(times: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import row_of
 from data_pipeline.graph.targets import CONCEPTS, Target
 from data_pipeline.graph.timeline import opens_run
+from data_pipeline.graph.video_network import by_video
 from data_pipeline.tables.schema import Kind
 
 MOST_QUERIES_PER_BLOCK = 512  # that a model is asked to score at once
@@ -68,6 +70,7 @@ class Model(ABC):
     reason: ClassVar[str] = "profile"  # names the reason, if the score is not a sum of parts
     stops_early: ClassVar[bool] = False
     reads_history: ClassVar[bool] = True  # if not, it knows only the learners it trained on
+    ranks_videos: ClassVar[bool] = False  # whether `over_videos` gives its lists by video
     # For tuning: the values worth trying for each setting.
     search_space: ClassVar[dict[str, list[Any]]] = {}
 
@@ -119,7 +122,20 @@ class Model(ABC):
         """
         if target.by == "concept":
             return self.explained(histories)
-        return by_best_concept(self.network.relation("V", "K"), *self.explained(histories))
+        if self.ranks_videos and self.network.dataset.has("views"):
+            return self.over_videos.explained(histories)
+        return best_in_groups(self.network.relation("V", "K"), *self.explained(histories))
+
+    @cached_property
+    def over_videos(self) -> "Model":
+        """The same model with videos for concepts, fitted on first use and never stored.
+
+        That suits only a model whose fit is quick, and draws nothing at random.
+        """
+        model = type(self)(self.settings, by_video(self.network), self.run)
+        with model.guarded():
+            model.fit(FitContext())
+        return model
 
     def score_for(self, histories: Histories, target: Target) -> np.ndarray:
         """The scores of `explained_for` alone."""
@@ -146,29 +162,29 @@ class Model(ABC):
         return (np.asarray(queries, np.float64) @ self._columns[1]).astype(np.float32)
 
 
-def by_best_concept(
-    teaches: sparse.csr_array, concept_scores: np.ndarray, explain_concepts: Explain
+def best_in_groups(
+    groups: sparse.csr_array, member_scores: np.ndarray, explain_members: Explain
 ) -> tuple[np.ndarray, Explain]:
-    """Give each video the score and the explanation of its best concept.
+    """Give each group, such as a video's concepts, its best member's score and explanation.
 
-    `teaches` is (videos, concepts). A video with no concept comes last, with no part above zero.
+    `groups` is (groups, members). An empty one comes last, with no part above zero.
     """
-    has_concept = np.diff(teaches.indptr) > 0
-    least = concept_scores.min(axis=1, initial=0, where=concept_scores > -np.inf)
-    scores = np.repeat(least[:, None], teaches.shape[0], axis=1)
-    if teaches.nnz:
-        of_pairs, starts = concept_scores[:, teaches.indices], teaches.indptr[:-1][has_concept]
-        scores[:, has_concept] = np.maximum.reduceat(of_pairs, starts, axis=1)
+    has_member = np.diff(groups.indptr) > 0
+    least = member_scores.min(axis=1, initial=0, where=member_scores > -np.inf)
+    scores = np.repeat(least[:, None], groups.shape[0], axis=1)
+    if groups.nnz:
+        of_pairs, starts = member_scores[:, groups.indices], groups.indptr[:-1][has_member]
+        scores[:, has_member] = np.maximum.reduceat(of_pairs, starts, axis=1)
 
-    def explain(query: np.ndarray, video: np.ndarray) -> Explanation:
-        taught = teaches[video]
-        cell = row_of(taught)
-        order = np.lexsort((-concept_scores[query[cell], taught.indices], cell))
-        concept = np.zeros(len(video), np.int64)
-        concept[has_concept[video]] = taught.indices[order[opens_run(cell)]]
-        explanation = explain_concepts(query, concept)
-        contributions = explanation.contributions * has_concept[video, None]
-        contributions[:, -1] += least[query] * ~has_concept[video]
+    def explain(query: np.ndarray, group: np.ndarray) -> Explanation:
+        members = groups[group]
+        cell = row_of(members)
+        order = np.lexsort((-member_scores[query[cell], members.indices], cell))
+        best = np.zeros(len(group), np.int64)
+        best[has_member[group]] = members.indices[order[opens_run(cell)]]
+        explanation = explain_members(query, best)
+        contributions = explanation.contributions * has_member[group, None]
+        contributions[:, -1] += least[query] * ~has_member[group]
         return replace(explanation, contributions=contributions)
 
     return scores, explain

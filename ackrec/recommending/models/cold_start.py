@@ -13,6 +13,8 @@ from data_pipeline.graph.relations import binary, canonical, row_of
 class ColdStart(Model):
     """Ranks the start of the learner's own courses first, then what others began with."""
 
+    ranks_videos = True
+
     def fit(self, fit_context: FitContext) -> None:
         network = self.network
         # A learner who began with many concepts at once has one vote among them.

@@ -22,6 +22,7 @@ class Ease(Model):
         neighbours: int = Field(4096, ge=2)  # concepts that each is regressed on
 
     reason = "together"
+    ranks_videos = True
     search_space: ClassVar[dict[str, list[Any]]] = {"l2": [20, 50, 100, 200, 500, 2000]}
 
     def check_data(self) -> None:

@@ -31,6 +31,7 @@ class Markov(NeighbourModel):
         popularity: float = Field(1e-4, ge=0)
 
     reason = "next"
+    ranks_videos = True
     search_space: ClassVar[dict[str, list[Any]]] = {
         "window": [1, 5, 20],
         "decay": [0.1, 0.3, 0.6, 0.8, 0.95],

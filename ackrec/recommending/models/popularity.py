@@ -8,6 +8,7 @@ from data_pipeline.graph.histories import Histories
 
 class Popularity(Model):
     reason = "popularity"
+    ranks_videos = True
 
     def fit(self, fit_context: FitContext) -> None:
         self.learned["learners"] = self.network.popularity.astype(np.float32)

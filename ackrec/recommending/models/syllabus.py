@@ -20,6 +20,7 @@ class SyllabusRule(Model):
         window: int = Field(40, ge=1)  # how many videos ahead it looks
         popularity: float = Field(0.0, ge=0)  # the score that the most popular concept gains
 
+    ranks_videos = True
     search_space: ClassVar[dict[str, list[Any]]] = {
         "window": [10, 40, 1000],
         "popularity": [0.0, 1e-4, 0.01, 0.03, 0.1],

@@ -12,9 +12,9 @@ PARTS_OF_MEANING = {
     "own course": ("syllabus", "furthest", "skipped", "resume", "course"),
     "went on": ("next", "recent", "later"),
     "changed course": ("switch",),
-    "together": ("together", "history"),
+    "together": ("together", "history", "shared-learners"),
     "builds on": ("prerequisite",),
-    "related": ("related",),
+    "related": ("related", "shared-concepts"),
     "same teacher": ("teacher",),
     POPULARITY: ("popularity",),
 }

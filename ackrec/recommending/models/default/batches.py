@@ -25,10 +25,10 @@ def batch_size(network: Network, given: int | None) -> int:
 
 
 def epoch_batches(
-    network: Network, folds: list[TrainingFold], size: int, rng: np.random.Generator
+    network: Network, folds: list[TrainingFold], size: int, most: int, rng: np.random.Generator
 ) -> list[StepBatch]:
-    """Draw steps by their weight, and negatives by the square root of their popularity."""
-    draws = min(sum(len(fold.weights) for fold in folds), step_budget(network) // 2)
+    """Draw up to `most` steps by their weight, and negatives by the root of their popularity."""
+    draws = min(sum(len(fold.weights) for fold in folds), most)
     total = sum(fold.weights.sum() for fold in folds)
     concept_weights = np.sqrt(network.popularity + 1)
     batches = []

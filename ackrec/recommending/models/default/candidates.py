@@ -65,11 +65,24 @@ class CandidateFinder:
             learner_features=np.zeros((queries, LEARNER_FEATURE_COUNT), np.float32),
         )
 
-    def find(self, histories: Histories, with_origins: bool = False) -> tuple[Candidates, Origins]:
-        """Each history's candidates and, if asked for, the item and course behind each."""
+    def find(
+        self,
+        histories: Histories,
+        with_origins: bool = False,
+        ruled_out: sparse.csr_array | None = None,
+    ) -> tuple[Candidates, Origins]:
+        """Each history's candidates and, if asked for, the item and course behind each.
+
+        Neither a met concept nor a cell of the (queries, concepts) `ruled_out` is a candidate.
+        """
         activity, enrollments = histories.activity, dated_enrollments(self.network, histories)
         arrays = HistoryArrays(
-            activity.offsets, activity.item, activity.age, enrollments.offsets, enrollments.item
+            activity.offsets,
+            activity.item,
+            activity.age,
+            enrollments.offsets,
+            enrollments.item,
+            Csr.empty(len(histories)) if ruled_out is None else Csr.of(ruled_out),
         )
         candidates = self.zeros(len(histories))
         features = np.frombuffer(candidates.learner_features, LEARNER_FEATURES)

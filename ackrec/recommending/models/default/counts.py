@@ -29,7 +29,7 @@ _ROWS_PER_BLOCK = 512
 _ROWS_PER_MOMENT = 32
 _LONGEST_GAP = 12  # in moments, of a transition
 # Added to a row's sum, since a row built from few learners is weak evidence.
-_PSEUDO_COUNT = 3.0
+PSEUDO_COUNT = 3.0
 
 
 class Priors(NamedTuple):
@@ -79,7 +79,7 @@ class Usage:
         self, to_items: sparse.csr_array, keep: int = _CELLS_PER_ROW
     ) -> sparse.csr_array:
         """Turn each row's counts of items into shares of concepts, and keep the largest."""
-        return top_per_row(row_means(to_items, _PSEUDO_COUNT) @ self.network.item_concepts, keep)
+        return top_per_row(row_means(to_items, PSEUDO_COUNT) @ self.network.item_concepts, keep)
 
 
 # Returns an (items, concepts) table with no negative cell.
@@ -99,20 +99,30 @@ def later_concepts(usage: Usage) -> sparse.csr_array:
 def cooccurrence(usage: Usage) -> sparse.csr_array:
     """What each item's learners also met, less for popular concepts and for busy learners."""
     learners = usage.met.sum(axis=0)
-    rarity = sparse.diags_array(np.sqrt(learners.max(initial=1) / (learners + _PSEUDO_COUNT)))
+    rarity = sparse.diags_array(np.sqrt(learners.max(initial=1) / (learners + PSEUDO_COUNT)))
     weighted = scale_rows(usage.used, np.maximum(usage.met.sum(axis=1), 1) ** -0.5)
-    users, targets = row_means(weighted.T, _PSEUDO_COUNT / 3), canonical(usage.met @ rarity)
+    users, targets = row_means(weighted.T, PSEUDO_COUNT / 3), canonical(usage.met @ rarity)
+    return pruned_product(users, targets, _CELLS_PER_ROW)
+
+
+def pruned_product(left: sparse.csr_array, right: sparse.csr_array, keep: int) -> sparse.csr_array:
+    """The largest cells of each row of a product, which is never held whole."""
 
     def block(row: int) -> sparse.csr_array:
-        return top_per_row(users[row : row + _ROWS_PER_BLOCK] @ targets, _CELLS_PER_ROW)
+        return top_per_row(left[row : row + _ROWS_PER_BLOCK] @ right, keep)
 
-    return sparse.vstack([*in_threads(block, range(0, users.shape[0], _ROWS_PER_BLOCK))])
+    return sparse.vstack([*in_threads(block, range(0, max(left.shape[0], 1), _ROWS_PER_BLOCK))])
 
 
 def course_switches(usage: Usage) -> sparse.csr_array:
     """What learners met on leaving each item's courses."""
     of_courses = usage.concept_shares(usage.switches, _CELLS_PER_ROW // 2)
     return row_means(usage.network.item_courses) @ of_courses
+
+
+def nothing(usage: Usage) -> sparse.csr_array:
+    """An empty table."""
+    return sparse.csr_array((usage.network.items, usage.network.concepts))
 
 
 def dependent_concepts(usage: Usage) -> sparse.csr_array:
@@ -142,8 +152,17 @@ def count_activity(network: Network, activity: Timeline, tables: Sequence[CountT
     usage = Usage(network, activity)
     pruned = [top_per_row(_checked_table(count, usage), _CELLS_PER_ROW) for count in tables]
     stacked = sparse.vstack([sparse.csr_array((0, network.concepts), dtype=np.float32), *pruned])
-    priors = np.column_stack(_priors(usage)).astype(np.float32)
+    switched_to = usage.switches.sum(axis=0) @ network.item_concepts
+    priors = column_priors(network, usage.steps, usage.met, switched_to)
     return Counts(canonical(stacked), priors, usage.met, usage.used.sum(axis=0) > 0)
+
+
+def count_among(
+    network: Network, tables: Sequence[CountTable], is_counted: np.ndarray, is_hidden: np.ndarray
+) -> Counts:
+    """Count from the marked learners alone, as if nobody had used the hidden items."""
+    activity = network.ordinary_activity.select(np.flatnonzero(is_counted))
+    return count_activity(network, activity.without(is_hidden[activity.item]), tables)
 
 
 def _checked_table(count: CountTable, usage: Usage) -> sparse.csr_array:
@@ -158,17 +177,20 @@ def _checked_table(count: CountTable, usage: Usage) -> sparse.csr_array:
     return table
 
 
-def _priors(usage: Usage) -> Priors:
+def column_priors(
+    network: Network, steps: Steps, met: sparse.csr_array, switched_to: np.ndarray
+) -> np.ndarray:
+    """(concepts, PRIORS), given what each learner `met`, and how many changed course to each."""
+
     def centred_log(counts: np.ndarray) -> np.ndarray:
         logs = np.log1p(counts)
         return (logs - logs.mean()) / 2
 
-    network, steps, learners = usage.network, usage.steps, usage.met.sum(axis=0)
+    learners = met.sum(axis=0)
     recency = np.zeros(len(steps))
     if network.clock == "timestamp" and len(steps):
         recency = (np.searchsorted(np.sort(steps.time), steps.time, "right") / len(steps)) ** 6
-    switched_to = usage.switches.sum(axis=0) @ network.item_concepts
-    return Priors(
+    priors = Priors(
         is_met=learners > 0,
         learners=centred_log(learners),
         met_recently=centred_log(recency @ steps.new),
@@ -176,3 +198,4 @@ def _priors(usage: Usage) -> Priors:
         met_first=centred_log(switched_to + steps.first.sum(axis=0)),
         videos=centred_log(network.relation("K", "V").sum(axis=1)),
     )
+    return np.column_stack(priors).astype(np.float32)

@@ -1,19 +1,23 @@
 """Training examples. Each sees its learner's earlier rows, and counts made without that learner."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from ackrec.recommending.models.default.candidates import CandidateFinder
-from ackrec.recommending.models.default.counts import Counts, CountTable, count_activity
+from ackrec.recommending.models.default.counts import Counts
 from ackrec.recommending.models.default.graph import HistoryBags
 from ackrec.recommending.models.default.kernel_types import Candidates
 from ackrec.recommending.models.default.settings import AckrecSettings
 from data_pipeline.base.memory import release_unused
 from data_pipeline.base.threads import in_threads
+from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
+from data_pipeline.graph.steps import Steps
+from data_pipeline.graph.targets import Target
 
 _FOLDS = 5
 _STEPS_PER_BLOCK = 1_024
@@ -27,10 +31,11 @@ _ONE_HIDDEN_IN = 8
 class TrainingFold:
     """Some learners' steps, with all that the model may know at each."""
 
+    number: int
     counts: Counts  # of the other folds' learners
     candidates: Candidates
     bags: sparse.csr_array  # (steps, nodes)
-    met: sparse.csr_array  # (steps, concepts)
+    met: sparse.csr_array  # (steps, concepts) or otherwise ruled out
     positives: sparse.csr_array  # (steps, concepts)
     weights: np.ndarray  # (steps,) how often each should be drawn
 
@@ -38,6 +43,15 @@ class TrainingFold:
 def step_budget(network: Network) -> int:
     """How many steps are kept for training."""
     return max(_LEAST_STEPS, _STEPS_PER_CONCEPT * network.concepts)
+
+
+def leaving_steps(network: Network) -> Steps:
+    """The steps out of the courses that a learner has views in.
+
+    Enrolments play no part: on many platforms one comes before every first view in a course.
+    """
+    none = network.histories.without_enrollments().enrollments
+    return network.once("leaving steps", lambda: Target(other_courses=True).steps(network, none))
 
 
 def priority_sample(
@@ -54,61 +68,88 @@ def priority_sample(
 
 @dataclass(frozen=True)
 class FoldBuilder:
-    """Splits the learners into folds, and prepares a sample of each fold's steps."""
+    """Splits the learners into folds, and prepares a sample of each fold's steps.
+
+    Attributes:
+        count: Counts from the marked learners alone, without the marked items.
+        finder_for: Given the counted tables.
+        other_courses: Whether to learn from the steps that leave a learner's courses.
+    """
 
     network: Network
     settings: AckrecSettings
     horizon: int | None
-    tables: Sequence[CountTable]
-    finder_for: Callable[[sparse.csr_array], CandidateFinder]  # given the counted tables
+    count: Callable[[np.ndarray, np.ndarray], Counts]
+    finder_for: Callable[[sparse.csr_array], CandidateFinder]
     history_bags: HistoryBags
+    other_courses: bool = False
 
-    def folds(self, seed: int) -> Iterator[TrainingFold]:
-        network, steps, rng = self.network, self.network.steps, np.random.default_rng(seed)
-        weights, budget = self._step_weights(), step_budget(network)
+    @cached_property
+    def _histories(self) -> Histories:
+        histories = self.network.histories
+        return histories.without_enrollments() if self.other_courses else histories
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return leaving_steps(self.network) if self.other_courses else self.network.steps
+
+    def folds(
+        self, seed: int, budget: int | None = None, numbers: Iterable[int] | None = None
+    ) -> Iterator[TrainingFold]:
+        """Yield the folds that have steps. One seed always puts a learner in the same fold.
+
+        Args:
+            seed: Decides the folds and the sample.
+            budget: How many steps to keep in all; by default `step_budget`.
+            numbers: The folds to build; by default as many as the budget needs.
+        """
+        network, steps, rng = self.network, self._steps, np.random.default_rng(seed)
+        weights, budget = self._step_weights(), budget or step_budget(network)
         # On a large platform a few folds hold steps enough, and the rest are never built.
-        used = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, _FOLDS))
+        needed = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, _FOLDS))
+        used = list(range(needed) if numbers is None else numbers)
         fold_of = rng.permutation(network.learners) % _FOLDS
 
         hidden_in = np.full(network.courses, -1)
         taught = np.flatnonzero(network.syllabi.lengths)
         hidden_in[taught] = rng.permutation(len(taught)) % _ONE_HIDDEN_IN
 
-        for number in range(used):
+        for number in used:
             chosen = np.flatnonzero(fold_of[steps.learner] == number)
             if len(chosen):
-                kept, kept_weights = priority_sample(weights[chosen], budget // used, rng)
-                others = network.ordinary_activity.select(np.flatnonzero(fold_of != number))
+                kept, kept_weights = priority_sample(weights[chosen], budget // len(used), rng)
                 is_hidden = network.item_courses @ (hidden_in == number) > 0
-                counts = count_activity(
-                    network, others.without(is_hidden[others.item]), self.tables
-                )
+                counts = self.count(fold_of != number, is_hidden)
                 release_unused()
-                yield self._fold(counts, chosen[kept], kept_weights)
+                yield self._fold(number, counts, chosen[kept], kept_weights)
 
     def _step_weights(self) -> np.ndarray:
-        steps = self.network.steps
+        steps = self._steps
         if self.horizon is None and self.network.clock == "timestamp":
             # A cutoff falls before a step in proportion to the pause before it.
             return np.sqrt((steps.time - steps.previous_time) / 1e6 + 1)
         return (1.0 + steps.remaining) ** -self.settings.recency
 
-    def _fold(self, counts: Counts, chosen: np.ndarray, weights: np.ndarray) -> TrainingFold:
-        network, steps, finder = self.network, self.network.steps, self.finder_for(counts.tables)
+    def _fold(
+        self, number: int, counts: Counts, chosen: np.ndarray, weights: np.ndarray
+    ) -> TrainingFold:
+        network, steps, finder = self.network, self._steps, self.finder_for(counts.tables)
         # Filled in place: joining blocks would hold the largest array of a training twice.
         candidates = finder.zeros(len(chosen), share_type=np.float16)
 
         def prepare(start: int) -> tuple[sparse.csr_array, sparse.csr_array]:
             rows = slice(start, start + _STEPS_PER_BLOCK)
             block = chosen[rows]
-            histories = network.histories.select(steps.learner[block], steps.time[block])
-            found, _ = finder.find(histories)
+            histories = self._histories.select(steps.learner[block], steps.time[block])
+            ruled_out = Target(other_courses=self.other_courses).ruled_out(network, histories)
+            found, _ = finder.find(histories, ruled_out=ruled_out)
             for whole, part in zip(candidates, found, strict=True):
                 whole[rows] = part
-            return self.history_bags(histories, counts.watched), network.met(histories)
+            return self.history_bags(histories, counts.watched), ruled_out
 
         bags, met = zip(*in_threads(prepare, range(0, len(chosen), _STEPS_PER_BLOCK)), strict=True)
         return TrainingFold(
+            number,
             counts,
             candidates,
             sparse.vstack(bags, "csr"),

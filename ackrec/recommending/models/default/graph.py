@@ -16,6 +16,7 @@ from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.metapaths import degrees, lacking, untyped
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import canonical, row_means, top_per_row
+from data_pipeline.graph.targets import CONCEPTS, Target
 
 FEATURES = 64
 _NODES_PER_HOP = 32
@@ -29,12 +30,16 @@ FACTOR_BAG, CONCEPT_BAG, METAPATH_BAGS = 0, 1, 2
 class HistoryBags:
     """A history as weighted bags of nodes: its items, its concepts, and each metapath's middle."""
 
-    def __init__(self, network: Network, metapaths: Sequence[str]) -> None:
+    def __init__(
+        self, network: Network, metapaths: Sequence[str], target: Target = CONCEPTS
+    ) -> None:
+        """The bag of concepts holds the `target`'s columns."""
         self.network = network
         # The rows of `_bags` are items with the short decay, items with the long, and courses.
         none = sparse.csr_array((network.courses, network.items))
         items = sparse.eye_array(network.items)
-        concepts = sparse.vstack([row_means(network.item_concepts), none @ network.item_concepts])
+        columns = target.item_columns(network)
+        concepts = sparse.vstack([row_means(columns), none @ columns])
         long = [concepts, *(middle_nodes(network, metapath) for metapath in metapaths)]
         self.widths = [network.items, *(bag.shape[1] for bag in long)]
         self._bags = canonical(sparse.block_diag([items, sparse.hstack(long)]))

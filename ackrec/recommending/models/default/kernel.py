@@ -286,6 +286,10 @@ def find_candidates(
         features.concepts_met = np.log1p(met) / 3
         features.moments_since_new_concept = np.log1p(age_of_newest)
         features.concepts_per_item = met / (1 + len(items)) / 3
+        cells = slice(histories.ruled_out.indptr[query], histories.ruled_out.indptr[query + 1])
+        ruled_out = histories.ruled_out.indices[cells]
+        for concept in ruled_out:
+            found.row_of[concept] = _MET
 
         rows = slice(histories.enrollment_offsets[query], histories.enrollment_offsets[query + 1])
         enrolled = histories.enrolled[rows]
@@ -297,6 +301,8 @@ def find_candidates(
         for row in range(found.rows_used[0]):
             found.row_of[found.concept_of[row]] = _UNREACHED
         found.rows_used[0] = 0
+        for concept in ruled_out:
+            found.row_of[concept] = _UNREACHED
         for item in items:
             for cell in range(taught.indptr[item], taught.indptr[item + 1]):
                 found.row_of[taught.indices[cell]] = _UNREACHED

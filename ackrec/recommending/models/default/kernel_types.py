@@ -76,6 +76,7 @@ class HistoryArrays(NamedTuple):
     ages: np.ndarray  # in moments
     enrollment_offsets: np.ndarray  # (queries + 1,) into `enrolled`
     enrolled: np.ndarray  # courses
+    ruled_out: Csr  # (queries, concepts) that are no candidates, besides the met ones
 
 
 class Accumulator(NamedTuple):

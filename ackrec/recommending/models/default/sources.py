@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from importlib.resources import files
 from string import Formatter
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from ackrec.recommending.models.default import counts
+from ackrec.recommending.models.default import counts, departures
 from data_pipeline.base.messages import InputError
 
 Table = TypeVar("Table")
@@ -68,6 +68,22 @@ SOURCES: tuple[Source[counts.CountTable], ...] = (
     Source("prerequisite", counts.dependent_concepts, 0.7),
     Source("related", counts.linked_concepts, 0.7),
 )
+# What leads out of a learner's courses. Their tables are (items, videos).
+OTHER_COURSE_SOURCES: tuple[Source[departures.DepartureTable], ...] = (
+    Source("next", departures.entered_next, 0.0, initial_weight=2.0),
+    Source("later", departures.entered_later, 0.7, initial_weight=1.0),
+    Source("switch", departures.entered_from_course, 0.5, initial_weight=1.0),
+    Source("shared-learners", departures.shared_learners, 0.97, initial_weight=1.0),
+    Source("teacher", departures.shared_teachers, 0.9),
+    Source("shared-concepts", departures.shared_concepts, 0.9),
+)
+# These count between any columns, and so between videos too.
+_OF_ANY_COLUMNS = (
+    counts.next_concepts,
+    counts.later_concepts,
+    counts.cooccurrence,
+    counts.course_switches,
+)
 # The other parts of a score. Every concept has them, whether or not it is a candidate.
 DENSE_PARTS = ("profile", "network", "popularity")
 
@@ -77,22 +93,34 @@ _ARRAY = "sources"
 _FIELDS = {"item", "previous", "course", None}  # None follows the last field of a template
 
 
-def store_sources(learned: dict[str, np.ndarray]) -> list[counts.CountTable]:
-    """Put today's `SOURCES` among a model's arrays, as JSON.
+def video_sources() -> list[Source[counts.CountTable]]:
+    """Today's `SOURCES` for ranking videos. Those that lead only to concepts find nothing."""
+    return [
+        source
+        if isinstance(source.table, Syllabus) or source.table in _OF_ANY_COLUMNS
+        else replace(source, table=counts.nothing)
+        for source in SOURCES
+    ]
+
+
+def store_sources(
+    learned: dict[str, np.ndarray], sources: Sequence[Source] | None = None
+) -> list[Any]:
+    """Put some sources, by default today's `SOURCES`, among a model's arrays, as JSON.
 
     Returns:
         The functions that count their tables, each once, in the order of the tables' numbers.
     """
-    tables: list[counts.CountTable] = []
+    tables: list[Any] = []
     stored: list[Source] = []
-    for source in SOURCES:
+    for source in sources or SOURCES:
         _check(source)
         if isinstance(source.table, Syllabus):
             stored.append(source)
             continue
         if source.table not in tables:
             tables.append(source.table)
-        stored.append(replace(source, table=tables.index(source.table)))  # type: ignore[arg-type]
+        stored.append(replace(source, table=tables.index(source.table)))
     learned[_ARRAY] = np.frombuffer(_JSON.dump_json(stored), np.uint8)
     return tables
 
@@ -133,6 +161,11 @@ def custom_wording(sources: Sequence[Source]) -> dict[str, tuple[str, ...]]:
 def _format_2_sources() -> StoredSources:
     """Files of formats 1 and 2 hold no list. All were trained with this, which never changes."""
     return _JSON.validate_json((files(__package__) / "format_2_sources.json").read_bytes())
+
+
+def all_parts() -> tuple[str, ...]:
+    """The names of the parts of any kind of list's scores, with today's sources."""
+    return tuple(dict.fromkeys([*score_parts(), *score_parts(OTHER_COURSE_SOURCES)]))
 
 
 def score_parts(sources: Sequence[Source] | None = None) -> tuple[str, ...]:

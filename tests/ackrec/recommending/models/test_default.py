@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import ackrec
 from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.candidates import CandidateFinder
-from ackrec.recommending.models.default.counts import count_activity, next_concepts
+from ackrec.recommending.models.default.counts import count_activity, count_among, next_concepts
 from ackrec.recommending.models.default.folds import FoldBuilder
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.default.sources import Syllabus, store_sources, stored_sources
@@ -117,9 +117,10 @@ def test_a_training_step_sees_nothing_of_its_learners_future():
         bags, settings = graph.HistoryBags(network, ["U-K-U", "U-V-U"]), AckrecSettings()
         sources, tables = sources_and_tables()
         finder_for = partial(CandidateFinder, network, sources, settings=settings)
+        count = partial(count_among, network, tables)
         (fold,) = (
             fold
-            for fold in FoldBuilder(network, settings, 1, tables, finder_for, bags).folds(seed=0)
+            for fold in FoldBuilder(network, settings, 1, count, finder_for, bags).folds(seed=0)
             if fold.met[[0]].indices.tolist() == [VIDEOS.index("n6")]
         )
         counts = fold.counts.tables.toarray(), fold.counts.priors, fold.counts.met.toarray()

@@ -1,0 +1,189 @@
+"""The default model's rankers of videos, which start from its trained ranker of concepts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from ackrec.recommending.models.base import Explain, Explanation, FitContext, best_in_groups
+from ackrec.recommending.models.default import graph
+from ackrec.recommending.models.default.counts import Counts, count_activity, count_among
+from ackrec.recommending.models.default.departures import Departures, count_departures
+from ackrec.recommending.models.default.folds import FoldBuilder, leaving_steps, step_budget
+from ackrec.recommending.models.default.net import AckrecNet
+from ackrec.recommending.models.default.ranker import CandidateRanker
+from ackrec.recommending.models.default.sources import (
+    OTHER_COURSE_SOURCES,
+    store_sources,
+    video_sources,
+)
+from data_pipeline.graph.histories import Histories
+from data_pipeline.graph.network import Network
+from data_pipeline.graph.relations import row_means
+from data_pipeline.graph.targets import VIDEOS, Target
+from data_pipeline.graph.video_network import VideoNetwork, by_video
+
+if TYPE_CHECKING:
+    from ackrec.recommending.models.default.model import Ackrec
+
+CountFold = Callable[[np.ndarray, np.ndarray], Counts]
+_PER_CONCEPT = "head.concept_factors", "head.concept_traits"
+
+
+class VideoRanker(CandidateRanker):
+    """The same sources and net, over videos. A video starts as the mean of its concepts."""
+
+    prefix: ClassVar[str] = "videos."  # of its arrays, among the model's
+    label: ClassVar[str] = "videos"
+    other_courses: ClassVar[bool] = False
+    most_candidates: ClassVar[int] = 48
+    most_folds: ClassVar[int] = 2
+    most_epochs: ClassVar[int] = 2
+    network: VideoNetwork
+
+    def __init__(
+        self,
+        concepts: "Ackrec",
+        of_folds: Mapping[int, np.ndarray] | None = None,
+        learned: dict[str, np.ndarray] | None = None,
+    ) -> None:
+        """To be fitted, it needs the concepts' propagated features in each of their folds."""
+        candidates = min(concepts.settings.candidates, self.most_candidates)
+        settings = concepts.settings.model_copy(update={"candidates": candidates})
+        run = replace(concepts.run, label=f"{concepts.run.label}, {self.label}")
+        super().__init__(settings, by_video(concepts.network), run, learned)
+        self._concepts, self._of_folds = concepts, of_folds or {}
+
+    @classmethod
+    def serves(cls, target: Target) -> bool:
+        """Whether it gives the scores of a target."""
+        return target == VIDEOS
+
+    @staticmethod
+    def is_needed(network: Network) -> bool:
+        """Not if nobody goes from video to video, or if videos and concepts pair off."""
+        teaches = network.relation("V", "K")
+        pair_off = (teaches.sum(axis=1) == 1).all() and (teaches.sum(axis=0) <= 1).all()
+        return not pair_off and len(VIDEOS.steps(network)) > 0
+
+    @cached_property
+    def history_bags(self) -> graph.HistoryBags:
+        return graph.HistoryBags(self.network.base, self._concepts.learner_metapaths, VIDEOS)
+
+    @cached_property
+    def _concept_shares(self) -> sparse.csr_array:
+        """(videos, concepts)."""
+        return row_means(self.network.base.relation("V", "K"))
+
+    @cached_property
+    def propagated(self) -> np.ndarray:
+        return self._per_video(self._concepts.propagated)
+
+    def _per_video(self, propagated: np.ndarray) -> np.ndarray:
+        return np.stack([self._concept_shares @ features for features in propagated])
+
+    def fit(self, fit_context: FitContext) -> None:
+        settings, count_fold = self.settings, self._count()
+        builder = FoldBuilder(
+            self.network,
+            settings,
+            fit_context.horizon,
+            count_fold,
+            self._finder_for,
+            self.history_bags,
+            self.other_courses,
+        )
+        # The concepts' own folds, so that the propagated features leave the same learners out.
+        numbers = list(self._of_folds)[: self.most_folds]
+        budget = step_budget(self.network.base) // 2
+        folds = list(builder.folds(self.run.seed, budget, numbers))
+        propagated = {fold.number: self._per_video(self._of_folds[fold.number]) for fold in folds}
+        epochs = min(self.most_epochs, settings.epochs)
+        self._train(self._first_net(), folds, propagated, fit_context, epochs, budget)
+
+    def _count(self) -> CountFold:
+        """Keep the sources and everyone's counts. Returns what counts a fold."""
+        network, tables = self.network, store_sources(self.learned, video_sources())
+        self._keep_counts(count_activity(network, network.ordinary_activity, tables))
+        return partial(count_among, network, tables)
+
+    def _first_net(self) -> AckrecNet:
+        net = self._new_net()
+        weights = self._concepts.weights_for(net)
+        for name in _PER_CONCEPT:
+            weights[name] = torch.from_numpy(self._concept_shares @ weights[name].numpy())
+        net.load_state_dict(weights)
+        return net
+
+    def explained_for(self, histories: Histories, target: Target) -> tuple[np.ndarray, Explain]:
+        return self.explained(histories)
+
+
+class OtherCoursesRanker(VideoRanker):
+    """Ranks the videos with which a learner may begin another course, and so their concepts."""
+
+    prefix = "other_courses."
+    label = "other courses"
+    other_courses = True
+    most_folds = 5
+    most_epochs = 3
+
+    @classmethod
+    def serves(cls, target: Target) -> bool:
+        return target.other_courses
+
+    @staticmethod
+    def is_needed(network: Network) -> bool:
+        """Only if there are views, and a course that holds some of the videos and not all."""
+        sizes = network.relation("C", "V").sum(axis=1)
+        return network.dataset.has("views") and bool(((sizes > 0) & (sizes < network.videos)).any())
+
+    def _count(self) -> CountFold:
+        tables = store_sources(self.learned, OTHER_COURSE_SOURCES)
+        everyone = Departures.of(self.network, leaving_steps(self.network))
+        self._keep_counts(count_departures(everyone, tables))
+        return lambda *marks: count_departures(everyone.among(*marks), tables)
+
+    def _first_net(self) -> AckrecNet:
+        """Only the GCN and the learners' side carry over: the rest favours the present course."""
+        net = self._new_net()
+        shared = ("encoder.", "item_factors", "hop_nodes.", "fusion.")
+        weights = self._concepts.weights_for(net)
+        kept = {name: value for name, value in weights.items() if name.startswith(shared)}
+        kept |= {name: torch.zeros_like(net.get_parameter(name)) for name in _PER_CONCEPT}
+        net.load_state_dict(kept, strict=False)
+        return net
+
+    def explained_for(self, histories: Histories, target: Target) -> tuple[np.ndarray, Explain]:
+        ruled_out = Target("video", True).ruled_out(self.network.base, histories)
+        scores, explain = self._explained(histories.without_enrollments(), ruled_out)
+        if target.by == "video":
+            return scores, explain
+        return _summed_by_concept(self.network.base.relation("K", "V"), scores, explain)
+
+
+def _summed_by_concept(
+    taught_by: sparse.csr_array, video_scores: np.ndarray, explain_videos: Explain
+) -> tuple[np.ndarray, Explain]:
+    """A concept's chance is the sum of its videos' chances, whose logarithms are their scores.
+
+    It has its best video's explanation, with what the others add counted in the largest part.
+    """
+    best, explain_best = best_in_groups(taught_by, video_scores, explain_videos)
+    highest = video_scores.max(axis=1, keepdims=True)
+    chances = np.exp(video_scores - highest, dtype=np.float64) @ taught_by.T
+    summed = np.log(np.maximum(chances, np.finfo(float).tiny)) + highest
+    scores = np.maximum(summed, best, dtype=np.float32, order="C")
+
+    def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
+        explanation = explain_best(query, concept)
+        parts = explanation.contributions
+        added = summed[query, concept] - best[query, concept]
+        parts[np.arange(len(query)), parts.argmax(axis=1)] += np.maximum(added, 0)
+        return explanation
+
+    return scores, explain
