@@ -39,6 +39,8 @@ _MODULE_OF = {
     "demo": "ackrec.reports.demo",
     "serve": "ackrec.server.running",
     "create_app": "ackrec.server.app",
+    "impact": "ackrec.live.impact",
+    "write_impact": "ackrec.reports.impact",
     "plan": "ackrec.planning.planner",
 }
 __all__ = list(_MODULE_OF)

@@ -17,6 +17,7 @@ from ackrec.cli import (
     concepts,
     data,
     demo,
+    impact,
     importing,
     planning,
     recommending,
@@ -50,6 +51,7 @@ for commands in (
     studies,
     planning,
     serving,
+    impact,
     clustering,
 ):
     app.add_typer(commands.app)
