@@ -10,11 +10,15 @@ from scipy import sparse
 
 from ackrec.wording import Language
 from data_pipeline.graph.network import Network
+from data_pipeline.graph.relations import binary
 from data_pipeline.tables.schema import Kind
 
 Names = Mapping[Kind, np.ndarray]
 _KINDS: tuple[Kind, ...] = ("video", "concept", "course")
 
+# How bare a title is. One that needs its unit gets its course as well.
+_TELLING, _NEEDS_COURSE, _NEEDS_UNIT = range(3)
+_VIDEOS_AROUND = 2
 # Titles that differ only in their numbers are bare if this many share the rest.
 _MANY = 3
 # The data cannot show these to be bare where a catalogue has only one or two.
@@ -41,12 +45,18 @@ class Titles:
     @cached_property
     def is_bare(self) -> np.ndarray:
         """(items,): whether the title alone would not tell a learner which item is meant."""
+        return self._bareness > _TELLING
+
+    @cached_property
+    def _bareness(self) -> np.ndarray:
         videos, concepts = np.split(self._titles, [self._network.videos])
-        is_unnamed = videos == self._network.dataset.ids["video"].to_numpy(object)
+        is_id = videos == self._network.dataset.ids["video"].to_numpy(object)
         # A concept belongs to no one course, so a course would not explain its id.
-        return np.concatenate(
-            [_are_bare(videos) | is_unnamed, _are_bare(concepts) & self._has_name]
-        )
+        of_concepts = np.full(len(concepts), _TELLING)
+        of_concepts[self._has_name] = _bareness(concepts[self._has_name])
+        of_videos = np.full(len(videos), _NEEDS_UNIT)
+        of_videos[~is_id] = _bareness(videos[~is_id])
+        return np.concatenate([of_videos, of_concepts])
 
     @cached_property
     def item_courses(self) -> sparse.csr_array:
@@ -81,15 +91,18 @@ class Titles:
 
     @cached_property
     def _units(self) -> np.ndarray:
-        """(videos,): each video's named concept that the fewest videos teach, or -1."""
+        """(videos,): the named concept that stands for each video's unit, or -1.
+
+        It is the one that is taught most around the video, and least elsewhere.
+        """
         network = self._network
-        taught = network.relation("V", "K").tocoo()
-        video, concept = taught.row, taught.col
+        teaches = network.relation("V", "K")
+        nearby = ((_neighbours(network) @ teaches) * teaches).tocoo()
+        video, concept = nearby.row, nearby.col
+        fit = nearby.data**2 / teaches.sum(axis=0)[concept]
         says_more = self._titles[video] != self._titles[network.videos + concept]
-        is_telling = self._has_name[concept] & says_more
-        video, concept = video[is_telling], concept[is_telling]
-        breadth = np.bincount(concept, minlength=network.concepts)[concept]
-        order = np.lexsort((breadth, self.is_bare[network.videos + concept]))
+        order = np.lexsort((concept, -fit, self.is_bare[network.videos + concept]))
+        order = order[(self._has_name[concept] & says_more)[order]]
         videos, best = np.unique(video[order], return_index=True)
         units = np.full(network.videos, -1)
         units[videos] = concept[order][best]
@@ -97,18 +110,31 @@ class Titles:
 
     def _unit(self, item: int) -> str:
         videos = self._network.videos
-        if item >= videos or self._units[item] < 0:
+        if item >= videos or self._bareness[item] != _NEEDS_UNIT or self._units[item] < 0:
             return ""
         return self._titles[videos + self._units[item]]
 
 
-def _are_bare(titles: np.ndarray) -> np.ndarray:
-    """Whether each title is shared, is one of many but for its number, or has no telling word."""
+def _neighbours(network: Network) -> sparse.csr_array:
+    """(videos, videos): one for each video itself, and those just around it in a syllabus."""
+    video, course = network.syllabi.item, network.syllabi.owner
+    near = sparse.eye_array(network.videos, format="csr")
+    for step in range(1, _VIDEOS_AROUND + 1):
+        slot = np.flatnonzero((course[:-step] == course[step:]) & network.is_ordered[course[step:]])
+        pairs = np.ones(len(slot)), (video[slot], video[slot + step])
+        near += sparse.csr_array(pairs, shape=near.shape)
+    return binary(near + near.T)
+
+
+def _bareness(titles: np.ndarray) -> list[int]:
+    """What each title needs beside it, to be told from the others."""
     whole = [title.casefold() for title in titles]
     stems = [_NUMBERING.sub("", title) for title in whole]
     with_title, with_stem = Counter(whole), Counter(stems)
-    is_bare = [
-        with_title[title] > 1 or with_stem[stem] >= _MANY or not _GENERIC.sub("", stem)
-        for title, stem in zip(whole, stems, strict=True)
-    ]
-    return np.array(is_bare, bool)
+
+    def needs(title: str, stem: str) -> int:
+        if with_title[title] > 1 or not _GENERIC.sub("", stem):
+            return _NEEDS_UNIT
+        return _NEEDS_COURSE if with_stem[stem] >= _MANY else _TELLING
+
+    return list(map(needs, whole, stems))
