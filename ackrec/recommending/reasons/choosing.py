@@ -1,22 +1,23 @@
 """Choosing each row's reason: the strongest ground for its score of which something is true."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
 from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.reasons.claims import Claims, Offers
-from ackrec.recommending.reasons.course_order import NEXT, RESUME
 from ackrec.recommending.reasons.facts import Facts
 from ackrec.recommending.reasons.meanings import POPULARITY, WHOLE_HISTORY, Meanings, OwnMeaning
-from ackrec.recommending.reasons.own_wording import WordedExplanation, own_template
-from ackrec.recommending.reasons.titles import Names
+from ackrec.recommending.reasons.own_wording import OwnTemplate, WordedExplanation, own_templates
+from ackrec.recommending.reasons.titles import Names, Titles
 from ackrec.wording import Language, english
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 
 Claim = Callable[[Claims, np.ndarray], None]
 
+_SENTENCES_KEPT = 32_768
 # Every link between a row and a history, the most telling first.
 _PERSONAL: tuple[Claim, ...] = (
     Claims.place_in_course,
@@ -59,6 +60,7 @@ class Reasons:
     ) -> None:
         self._facts = Facts(network, names, offered)
         self.titles = self._facts.titles
+        self._worded = lru_cache(_SENTENCES_KEPT)(partial(_worded, self.titles))
 
     def words(
         self,
@@ -92,52 +94,69 @@ class Reasons:
         origin = np.where(self._facts.is_nameable[origin], origin, -1)
         offers = Offers(histories, query, concept, video, course, origin, by_video, available)
         claims = Claims(self._facts, offers)
-        templates: dict[str, str] = {}  # of custom sources
         if "starter" in explanation.parts:
             claims.starter(rows)
         else:
-            own = explanation.wording if isinstance(explanation, WordedExplanation) else {}
-            meanings = Meanings(explanation.parts, explanation.contributions, own)
-            for place, ranked in enumerate(meanings.ranked.T):
-                rows = claims.unsettled(rows)
-                for number in np.unique(ranked[rows][ranked[rows] >= 0]):
-                    meaning, its = meanings.names[number], rows[ranked[rows] == number]
-                    if not isinstance(meaning, OwnMeaning):
-                        _try_in_turn(claims, _CLAIMS[meaning], its)
-                        continue
-                    # The model gives the item and course behind its strongest meaning only.
-                    item, named = _origins(explanation, offers, its, is_strongest=place == 0)
-                    templates |= _settle_custom(
-                        claims, its, item, named, meaning.source, own[meaning.source], language
-                    )
+            _settle_by_meaning(claims, explanation, language)
             _try_in_turn(claims, _LAST_RESORTS, rows)
-        return self._sentences(claims, templates, language)
+        return self._sentences(claims, language)
 
-    def _sentences(
-        self, claims: Claims, templates: Mapping[str, str], language: Language
-    ) -> list[str]:
+    def _sentences(self, claims: Claims, language: Language) -> list[str]:
         """Word each distinct case once."""
-        titles, item = self.titles, claims.item
+        item = claims.item
         # A bare title is given with its course, unless the sentence names a course.
-        bare = np.flatnonzero((item >= 0) & titles.is_bare[item] & (claims.course < 0))
+        bare = np.flatnonzero((item >= 0) & self.titles.is_bare[item] & (claims.course < 0))
         course_of_item = np.full(len(item), -1)
         if len(bare):
             course_of_item[bare] = claims.own_course_of(bare, item[bare])
+        cases = np.stack([claims.sentence, item, claims.course, course_of_item])
+        packed = np.ravel_multi_index(tuple(cases + 1), tuple(cases.max(axis=1) + 2))
+        _, first, case_of_row = np.unique(packed, return_index=True, return_inverse=True)
+        sentences = [
+            self._worded(language, claims.sentences[sentence], *named)
+            for sentence, *named in cases[:, first].T.tolist()
+        ]
+        return np.array(sentences, object)[case_of_row].tolist()
 
-        def worded(sentence: int, item: int, course: int, its_course: int) -> str:
-            key, fields = claims.keys[sentence], {}
-            if item >= 0:
-                fields["item"] = titles.of(item, its_course, language)
-            if course >= 0:
-                fields["course"] = titles.courses[course]
-            if key in templates:
-                return templates[key].format(previous=fields.get("item"), **fields)
-            return language.say(f"reasons.{key}", **fields)
 
-        columns = claims.sentence, item, claims.course, course_of_item
-        cases = list(zip(*(column.tolist() for column in columns), strict=True))
-        sentences = {case: worded(*case) for case in set(cases)}
-        return [sentences[case] for case in cases]
+def _worded(
+    titles: Titles,
+    language: Language,
+    sentence: str | OwnTemplate,
+    item: int,
+    course: int,
+    course_of_item: int,
+) -> str:
+    fields = {}
+    if item >= 0:
+        fields["item"] = titles.of(item, course_of_item, language)
+    if course >= 0:
+        fields["course"] = titles.courses[course]
+    if isinstance(sentence, OwnTemplate):
+        return sentence.text.format(previous=fields.get("item"), **fields)
+    return language.say(f"reasons.{sentence}", **fields)
+
+
+def _settle_by_meaning(claims: Claims, explanation: Explanation, language: Language) -> None:
+    """Try the claims of each row's meanings, from its strongest down."""
+    own = explanation.wording if isinstance(explanation, WordedExplanation) else {}
+    meanings = Meanings(explanation.parts, explanation.contributions, own)
+    rows = np.arange(len(explanation.contributions))
+    # The model gives the item and the course behind its strongest meaning only.
+    item, course = claims.offers.origin, claims.offers.course
+    if explanation.course is not None:
+        course = np.where(explanation.course < 0, course, explanation.course)
+    while len(rows):
+        strongest = meanings.take_strongest(rows)
+        for number in np.unique(strongest[strongest >= 0]):
+            meaning, its = meanings.names[number], rows[strongest == number]
+            if isinstance(meaning, OwnMeaning):
+                templates = own_templates(meaning.source, own[meaning.source], language)
+                claims.own_wording(its, templates, item[its], course[its])
+            else:
+                _try_in_turn(claims, _CLAIMS[meaning], its)
+        rows = claims.unsettled(rows[strongest >= 0])
+        item, course = np.full_like(item, -1), claims.offers.course
 
 
 def _try_in_turn(claims: Claims, tried: Sequence[Claim], rows: np.ndarray) -> None:
@@ -146,46 +165,3 @@ def _try_in_turn(claims: Claims, tried: Sequence[Claim], rows: np.ndarray) -> No
         if not len(rows):
             return
         claim(claims, rows)
-
-
-def _origins(
-    explanation: Explanation, offers: Offers, rows: np.ndarray, is_strongest: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The item and the course that a custom source's wording may name."""
-    item, course = np.full(len(rows), -1), offers.course[rows]
-    if is_strongest:
-        item = offers.origin[rows]
-        if explanation.course is not None:
-            course = np.where(explanation.course[rows] < 0, course, explanation.course[rows])
-    return item, course
-
-
-def _settle_custom(
-    claims: Claims,
-    rows: np.ndarray,
-    item: np.ndarray,
-    course: np.ndarray,
-    source: str,
-    wording: tuple[str, ...],
-    language: Language,
-) -> dict[str, str]:
-    """Settle the rows for which one of a source's templates can be filled in.
-
-    Returns:
-        The templates used, by the keys that the rows were given.
-    """
-    place, previous = claims.places(rows)
-    is_next = np.isin(place, (NEXT, RESUME)) & (previous == item)
-    fields, is_known = (
-        ("item", "course", "previous"),
-        np.column_stack([item >= 0, course >= 0, is_next]),
-    )
-    templates = {}
-    for pattern in np.unique(is_known, axis=0):
-        known = [field for field, is_so in zip(fields, pattern, strict=True) if is_so]
-        if template := own_template(source, wording, known, language):
-            key, fits = f"own:{template}", (is_known == pattern).all(axis=1)
-            named = course[fits] if "{course" in template else -1
-            claims.settle(rows[fits], key, item[fits], named)
-            templates[key] = template
-    return templates

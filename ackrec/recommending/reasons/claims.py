@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ackrec.recommending.reasons.course_order import PLACES
+from ackrec.recommending.reasons.course_order import NEXT, PLACES, RESUME
 from ackrec.recommending.reasons.facts import Facts
 from ackrec.recommending.reasons.other_learners import OtherLearners
-from ackrec.recommending.videos import courses_taken
+from ackrec.recommending.reasons.own_wording import OwnTemplate
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.timeline import Timeline, opens_run, select_runs
 
 _ITEMS_TRIED = 8  # the latest of a history, if the model's own item bears no claim out
+_ENROLLED = 1e-3  # so that a recent view outweighs an enrolment
 
 
 @dataclass(frozen=True)
@@ -35,27 +36,35 @@ class Claims:
     """Each public method tries a claim on some rows, and settles those of which it holds."""
 
     def __init__(self, facts: Facts, offers: Offers) -> None:
-        self._facts, self._offers, self._network = facts, offers, facts.network
+        self._facts, self.offers, self._network = facts, offers, facts.network
         self._others: OtherLearners = facts.of_videos if offers.by_video else facts.of_concepts
         self._column = offers.video if offers.by_video else offers.concept
-        self.keys: list[str] = []  # of the sentences used
-        # For each row: its sentence's place in `keys`, and the item and course that it names.
+        self.sentences: list[str | OwnTemplate] = []  # a string is a key of the catalogue
+        # For each row: its sentence's place in `sentences`, and the item and course that it names.
         self.sentence, self.item, self.course = np.full((3, len(offers.query)), -1)
 
     def unsettled(self, rows: np.ndarray) -> np.ndarray:
         return rows[self.sentence[rows] < 0]
 
     def settle(
-        self, rows: np.ndarray, key: str, item: np.ndarray | int = -1, course: np.ndarray | int = -1
+        self,
+        rows: np.ndarray,
+        key: str | OwnTemplate,
+        item: np.ndarray | int = -1,
+        course: np.ndarray | int = -1,
     ) -> None:
         """Give the rows a sentence."""
-        if key not in self.keys:
-            self.keys.append(key)
-        self.sentence[rows], self.item[rows], self.course[rows] = self.keys.index(key), item, course
+        if key not in self.sentences:
+            self.sentences.append(key)
+        self.sentence[rows], self.item[rows], self.course[rows] = (
+            self.sentences.index(key),
+            item,
+            course,
+        )
 
-    def places(self, rows: np.ndarray) -> np.ndarray:
+    def _places(self, rows: np.ndarray) -> np.ndarray:
         """(2, rows): where each video lies in its course, and compared with which watched one."""
-        offers = self._offers
+        offers = self.offers
         shown = offers.query[rows], offers.video[rows], offers.course[rows]
         return self._facts.course_order.place(offers.histories.activity, *shown, offers.available)
 
@@ -64,24 +73,24 @@ class Claims:
         return _strongest(self._facts.titles.item_courses, item, self._taken, self._query(rows))
 
     def place_in_course(self, rows: np.ndarray) -> None:
-        place, item = self.places(rows)
+        place, item = self._places(rows)
         for number, key in enumerate(PLACES):
             holds = place == number
-            self.settle(rows[holds], key, item[holds], self._offers.course[rows[holds]])
+            self.settle(rows[holds], key, item[holds], self.offers.course[rows[holds]])
 
     def taking(self, rows: np.ndarray, key: str = "taking") -> None:
-        rows = rows[self._offers.course[rows] >= 0]
-        histories, courses = self._offers.histories, self._network.courses
-        query, course = self._query(rows), self._offers.course[rows]
-        is_enrolled = _cells(histories.enrollments.matrix(courses), query, course) > 0
+        rows = rows[self.offers.course[rows] >= 0]
+        histories, courses = self.offers.histories, self._network.courses
+        query, course = self._query(rows), self.offers.course[rows]
+        is_enrolled = _cells(self._enrolled, query, course) > 0
         pairs = histories.learner[query].astype(np.int64) * courses + course
         holds = is_enrolled & ~np.isin(pairs, self._facts.withdrawals)
         self.settle(rows[holds], key, course=course[holds])
 
     def begun(self, rows: np.ndarray) -> None:
-        rows = rows[self._offers.course[rows] >= 0]
-        course = self._offers.course[rows]
-        holds = _cells(self._recency @ self._network.item_courses, self._query(rows), course) > 0
+        rows = rows[self.offers.course[rows] >= 0]
+        course = self.offers.course[rows]
+        holds = _cells(self._begun, self._query(rows), course) > 0
         self.settle(rows[holds], "begun", course=course[holds])
 
     def went_on(self, rows: np.ndarray) -> None:
@@ -96,22 +105,22 @@ class Claims:
         self.settle(rows[course >= 0], "went_on_from_course", course=course[course >= 0])
 
     def builds_on(self, rows: np.ndarray) -> None:
-        self._of_a_met_concept(rows, "builds_on", self._facts.needs, self._offers.concept)
+        self._of_a_met_concept(rows, "builds_on", self._facts.needs, self.offers.concept)
 
     def prepares_for(self, rows: np.ndarray) -> None:
-        self._of_a_met_concept(rows, "prepares_for", self._facts.needed_by, self._offers.concept)
+        self._of_a_met_concept(rows, "prepares_for", self._facts.needed_by, self.offers.concept)
 
     def related(self, rows: np.ndarray) -> None:
         links = self._network.relation("K", "K")
-        self._of_a_met_concept(rows, "related", links, self._offers.concept)
+        self._of_a_met_concept(rows, "related", links, self.offers.concept)
 
     def same_concept(self, rows: np.ndarray) -> None:
-        if self._offers.by_video:
+        if self.offers.by_video:
             teaches = self._network.relation("V", "K")
-            self._of_a_met_concept(rows, "same_concept", teaches, self._offers.video)
+            self._of_a_met_concept(rows, "same_concept", teaches, self.offers.video)
 
     def same_teacher(self, rows: np.ndarray) -> None:
-        relation, query, offered = self._network.relation, self._query(rows), self._offers.course
+        relation, query, offered = self._network.relation, self._query(rows), self.offers.course
         teachers = relation("C", "T")
         teacher = _strongest(teachers, offered[rows], self._taken @ teachers, query)
         course = _strongest(relation("T", "C"), teacher, self._taken, query)
@@ -125,8 +134,8 @@ class Claims:
         self.settle(rows[self._others.learners[self._column[rows]] > 0], "studied")
 
     def in_course(self, rows: np.ndarray) -> None:
-        rows = rows[self._offers.course[rows] >= 0]
-        self.settle(rows, "in_course", course=self._offers.course[rows])
+        rows = rows[self.offers.course[rows] >= 0]
+        self.settle(rows, "in_course", course=self.offers.course[rows])
 
     def unstudied(self, rows: np.ndarray) -> None:
         self.settle(rows, "unstudied")
@@ -139,8 +148,20 @@ class Claims:
         self.popular(self.unsettled(rows), "starter_popular")
         self.settle(self.unsettled(rows), "starter")
 
+    def own_wording(
+        self, rows: np.ndarray, templates: list[OwnTemplate], item: np.ndarray, course: np.ndarray
+    ) -> None:
+        """Give each row the first of a custom source's templates whose fields are all known."""
+        place, previous = self._places(rows)
+        is_next = np.isin(place, (NEXT, RESUME)) & (previous == item)
+        is_known = {"item": item >= 0, "course": course >= 0, "previous": is_next}
+        for template in templates:
+            fits = np.all([self.sentence[rows] < 0, *map(is_known.get, template.fields)], axis=0)
+            named = course[fits] if "course" in template.fields else -1
+            self.settle(rows[fits], template, item[fits], named)
+
     def _query(self, rows: np.ndarray) -> np.ndarray:
-        return self._offers.query[rows]
+        return self.offers.query[rows]
 
     def _of_an_item(
         self, rows: np.ndarray, key: str, holds_of: Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -150,7 +171,7 @@ class Claims:
             rows = self.unsettled(rows)
             if not len(rows):
                 return
-            item = self._latest(rows, back) if back else self._offers.origin[rows]
+            item = self._latest(rows, back) if back else self.offers.origin[rows]
             tried, item = rows[item >= 0], item[item >= 0]
             if len(tried):
                 holds = holds_of(item, self._column[tried])
@@ -174,23 +195,33 @@ class Claims:
 
     @cached_property
     def _nameable_activity(self) -> Timeline:
-        activity = self._offers.histories.activity
+        activity = self.offers.histories.activity
         return activity.without(~self._facts.is_nameable[activity.item])
 
     @cached_property
     def _recency(self) -> sparse.csr_array:
-        """(queries, items): above zero for each nameable item used, and more if used lately."""
-        activity = self._nameable_activity
-        return activity.matrix(self._network.items, 1 / (1.0 + activity.age) ** 2)
+        """(queries, items): a cell for each use, which is larger for a later one."""
+        activity = self.offers.histories.activity
+        cells = 1 / np.square(activity.age + 1, dtype=np.float32), activity.item, activity.offsets
+        return sparse.csr_array(cells, shape=(len(activity), self._network.items))
 
     @cached_property
     def _met(self) -> sparse.csr_array:
-        """(queries, concepts): as `_recency`."""
-        return self._recency @ self._network.item_concepts
+        """(queries, concepts): above zero if met in a nameable item, and more if met lately."""
+        return self._recency @ self._facts.nameable_concepts
+
+    @cached_property
+    def _begun(self) -> sparse.csr_array:
+        """(queries, courses): above zero if watched in, and more if watched lately."""
+        return self._recency @ self._network.item_courses
+
+    @cached_property
+    def _enrolled(self) -> sparse.csr_array:
+        return self.offers.histories.enrollments.matrix(self._network.courses)
 
     @cached_property
     def _taken(self) -> sparse.csr_array:
-        return courses_taken(self._network, self._offers.histories)
+        return self._begun + _ENROLLED * self._enrolled
 
 
 def _cells(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

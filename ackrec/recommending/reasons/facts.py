@@ -9,7 +9,7 @@ from ackrec.recommending.reasons.course_order import CourseOrder
 from ackrec.recommending.reasons.other_learners import OtherLearners, hubs
 from ackrec.recommending.reasons.titles import Names, Titles
 from data_pipeline.graph.network import Network
-from data_pipeline.graph.relations import binary
+from data_pipeline.graph.relations import binary, scale_rows
 from data_pipeline.graph.targets import CONCEPTS, VIDEOS
 
 
@@ -28,6 +28,11 @@ class Facts:
         if self._offered is not None:
             is_nameable[: self.network.videos] &= self._offered
         return is_nameable
+
+    @cached_property
+    def nameable_concepts(self) -> sparse.csr_array:
+        """(items, concepts): the concepts of each nameable item."""
+        return scale_rows(self.network.item_concepts, self.is_nameable)
 
     @cached_property
     def course_order(self) -> CourseOrder:

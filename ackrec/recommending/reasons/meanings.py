@@ -49,19 +49,24 @@ class Meanings:
         self.names = list(dict.fromkeys(meanings))
         self._contributions = contributions
         self._of_part = np.array([self.names.index(meaning) for meaning in meanings])
-        sums = np.zeros((len(contributions), len(self.names)))
+        sums = np.zeros((len(self.names), len(contributions)))
         for part, meaning in enumerate(self._of_part):
-            sums[:, meaning] += contributions[:, part]
+            sums[meaning] += contributions[:, part]
         np.maximum(sums, 0, out=sums)
         if POPULARITY in self.names:
-            popular = sums[:, self.names.index(POPULARITY)]
-            is_outweighed = (popular > 0) & (2 * popular <= sums.sum(axis=1))
+            popular = sums[self.names.index(POPULARITY)]
+            is_outweighed = (popular > 0) & (2 * popular <= sums.sum(axis=0))
             popular[is_outweighed] = np.finfo(float).tiny
-        order = np.argsort(-sums, axis=1, kind="stable")
-        # (cells, meanings): indices into `names`, and -1 once nothing more adds to the score.
-        self.ranked = np.where(np.take_along_axis(sums, order, axis=1) > 0, order, -1)
+        self._sums = sums
+
+    def take_strongest(self, cells: np.ndarray) -> np.ndarray:
+        """Each cell's strongest meaning not yet taken, as an index into `names`, or -1."""
+        strongest = self._sums[:, cells].argmax(axis=0)
+        adds = self._sums[strongest, cells] > 0
+        self._sums[strongest, cells] = 0
+        return np.where(adds, strongest, -1)
 
     def leading_parts(self) -> np.ndarray:
         """For each cell, the largest part of its strongest meaning."""
-        is_leading = self._of_part == self.ranked[:, :1]
+        is_leading = self._of_part == self._sums.argmax(axis=0)[:, None]
         return np.where(is_leading, self._contributions, -np.inf).argmax(axis=1)

@@ -60,7 +60,9 @@ class OtherLearners:
 
     def went_on(self, item: np.ndarray, column: np.ndarray) -> np.ndarray:
         """Whether a learner went on from each item to its column."""
-        return self.came_from_items[column, item] > 0
+        # scipy would read through each whole row.
+        pairs = column.astype(np.int64) * self._network.items + item
+        return self._pairs[np.searchsorted(self._pairs, pairs)] == pairs
 
     def studied_both(self, item: np.ndarray, column: np.ndarray) -> np.ndarray:
         """Whether a learner used each item and also met its column."""
@@ -71,6 +73,13 @@ class OtherLearners:
             item,
             column,
         )
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        """The cells of `came_from_items` in order, each as one number, and then a larger one."""
+        cells = self.came_from_items
+        pairs = row_of(cells).astype(np.int64) * self._network.items + cells.indices
+        return np.append(pairs, np.iinfo(np.int64).max)
 
     @cached_property
     def _column_learners(self) -> sparse.csr_array:

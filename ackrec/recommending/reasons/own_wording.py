@@ -1,11 +1,11 @@
 """Reasons in a custom source's own words."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from string import Formatter
 
 from ackrec.recommending.models.base import Explanation
-from ackrec.wording.catalogue import SOURCES, Language
+from ackrec.wording.catalogue import SOURCE_FIELDS, SOURCES, Language
 
 
 @dataclass(frozen=True)
@@ -15,16 +15,22 @@ class WordedExplanation(Explanation):
     wording: Mapping[str, tuple[str, ...]] = field(kw_only=True)
 
 
-def own_template(
-    source: str, wording: tuple[str, ...], known: Collection[str], language: Language
-) -> str | None:
-    """The first of a source's templates whose fields are all known, a translation leading."""
+@dataclass(frozen=True)
+class OwnTemplate:
+    """A custom source's template, with the names of its fields."""
+
+    text: str
+    fields: frozenset[str]
+
+
+def own_templates(source: str, wording: tuple[str, ...], language: Language) -> list[OwnTemplate]:
+    """A source's templates in the order to try them, led by its translation if there is one."""
     translated = language.sentences.get(f"{SOURCES}.{source}")
-    for template in wording if translated is None else (translated, *wording):
-        # A format may hold a further field, which could reach an attribute.
-        if all(
-            name is None or (name in known and "{" not in (format_spec or ""))
-            for _, name, format_spec, _ in Formatter().parse(template)
-        ):
-            return template
-    return None
+    templates = []
+    for text in wording if translated is None else (translated, *wording):
+        formats = [piece[1:3] for piece in Formatter().parse(text) if piece[1] is not None]
+        fields = frozenset(str(name) for name, _ in formats)
+        # These come from a model file, and a field inside a format could reach an attribute.
+        if fields <= SOURCE_FIELDS and not any("{" in (spec or "") for _, spec in formats):
+            templates.append(OwnTemplate(text, fields))
+    return templates
