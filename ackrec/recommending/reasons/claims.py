@@ -156,7 +156,9 @@ class Claims:
         is_next = np.isin(place, (NEXT, RESUME)) & (previous == item)
         is_known = {"item": item >= 0, "course": course >= 0, "previous": is_next}
         for template in templates:
-            fits = np.all([self.sentence[rows] < 0, *map(is_known.get, template.fields)], axis=0)
+            fits = self.sentence[rows] < 0
+            for field in template.fields:
+                fits &= is_known[field]
             named = course[fits] if "course" in template.fields else -1
             self.settle(rows[fits], template, item[fits], named)
 

@@ -85,7 +85,7 @@ class Titles:
         for concept in np.flatnonzero(
             self.is_bare[videos:] & (np.diff(courses.indptr)[videos:] == 1)
         ):
-            item = videos + concept
+            item = videos + int(concept)
             titles[concept] = self.of(item, courses.indices[courses.indptr[item]], language)
         return titles
 
