@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from data_pipeline.importers import outcomes
 from data_pipeline.importers.finishing import UNORDERED
 from data_pipeline.importers.job import ImportJob
 
@@ -31,6 +32,7 @@ def derive(job: ImportJob, known: Mapping[str, str] | None = None) -> None:
         statements[name] = f"({rows}){rest}"
     for name, rows in statements.items():
         job.db.execute(f"CREATE OR REPLACE TABLE {name} AS {rows}")
+    outcomes.derive(job)
 
 
 def credit(share: str) -> str:
@@ -38,19 +40,34 @@ def credit(share: str) -> str:
     return f"CASE WHEN isfinite({share}) THEN least(greatest({share}, 0), 1) END"
 
 
-# The latest event decides. A learner who is enrolled has been so since their last return.
+# The latest event decides. An enrolment dates from the learner's last return, or from their first
+# event in the course if the logs show only that they left.
 _ENROLLED = """
     WITH changes AS (
         SELECT *, (timestamp, coalesce(sequence, 0), kind) AS place
         FROM events WHERE kind IN ('enrolment', 'unenrolment')
-    ), since_leaving AS (
-        FROM changes QUALIFY coalesce(
-            place > max(place) FILTER (kind = 'unenrolment') OVER (PARTITION BY user_id, item_id),
+    ), with_last AS (
+        SELECT *, max(place) FILTER (kind = 'enrolment') OVER (PARTITION BY user_id, item_id)
+            AS last_joined
+        FROM changes
+    ), since_returning AS (
+        FROM with_last QUALIFY coalesce(
+            place > max(place) FILTER (kind = 'unenrolment' AND place < last_joined)
+                OVER (PARTITION BY user_id, item_id),
             true
         )
+    ), stays AS (
+        SELECT user_id, item_id AS course_id,
+            min(timestamp) FILTER (kind = 'enrolment') AS joined,
+            min(timestamp) FILTER (kind = 'unenrolment') AS "left"
+        FROM since_returning GROUP BY ALL
+    ), first_events AS (
+        SELECT user_id, course_id, min(timestamp) AS began FROM events
+        SEMI JOIN (FROM stays WHERE joined IS NULL) USING (user_id, course_id) GROUP BY ALL
     )
-    SELECT user_id, item_id AS course_id, min(timestamp) AS timestamp
-    FROM since_leaving GROUP BY ALL ORDER BY timestamp, user_id, course_id
+    SELECT user_id, course_id, coalesce(joined, began, "left") AS timestamp, "left"
+    FROM stays LEFT JOIN first_events USING (user_id, course_id)
+    ORDER BY timestamp, user_id, course_id
 """
 
 

@@ -258,7 +258,10 @@ def _check_result(
         wanted = ["courses"]
     skipped = job.summary.skipped
     # The journal keeps those who may qualify on a later night, and an erasure must not fail.
-    is_remembered = update.append and (skipped[merging.TOO_QUIET] or skipped[erasing.EXCLUDED])
+    # A store may have had a quiet day.
+    is_remembered = update.append and (
+        skipped[merging.TOO_QUIET] or skipped[erasing.EXCLUDED] or source.format == "store"
+    )
     if not is_remembered and given.isdisjoint(wanted):
         reasons = "; ".join(f"{why} ({count:,})" for why, count in skipped.items() if count)
         what = "row" if source.table else "view, answer or enrolment"

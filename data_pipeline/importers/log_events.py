@@ -12,11 +12,12 @@ from data_pipeline.importers.job import BAD_ID, ImportJob, usable_ids
 from data_pipeline.tables import reading
 
 _IMPOSSIBLE_TIME = "time is before 1990 or more than a year from now"
-STORED = ("events", "outline", "home_site")  # what a log keeps in the journal, besides its tables
+# What a log keeps in the journal, besides its tables.
+STORED = ("events", "outline", "home_site", "hosts", "module_types")
 REPEATED = "repeats an event already read"
 
 _EVENTS = """CREATE TABLE IF NOT EXISTS events (
-    kind VARCHAR,  -- view, answer, enrolment, unenrolment or void
+    kind VARCHAR,  -- view, answer, enrolment, unenrolment, pass, fail or void
     user_id VARCHAR,
     item_id VARCHAR,  -- the video, question, course or voided statement
     course_id VARCHAR,
@@ -75,6 +76,8 @@ def add_earlier(job: ImportJob, files: dict[str, Path]) -> None:
         )
     if "home_site" in files:
         job.value("CREATE TABLE home_site AS FROM read_parquet(?)", str(files["home_site"]))
+    for name in files.keys() & {"hosts", "module_types"}:
+        job.value(f"INSERT INTO {name} FROM read_parquet(?) EXCEPT FROM {name}", str(files[name]))
     if "outline" in files:  # a new export replaces its course's old one
         job.value(
             "INSERT INTO outline BY NAME FROM read_parquet(?) "

@@ -10,7 +10,7 @@ from data_pipeline.importers import edits, joining, stand_in_concepts
 from data_pipeline.importers.finishing import UNORDERED
 from data_pipeline.importers.job import ImportJob
 from data_pipeline.importers.journal import PUBLISHED, ImportSource, Journal
-from data_pipeline.tables.schema import KIND_OF_COLUMN, TABLES, Table
+from data_pipeline.tables.schema import CATALOGUE_COLUMNS, KIND_OF_COLUMN, TABLES, Table
 
 ACTIVITY = ("views", "clicks", "answers")
 TOO_QUIET = "learner has fewer than --min-events"
@@ -131,6 +131,8 @@ def _merged(job: ImportJob, name: str, sources: list[ImportSource]) -> str:
     """A query for the table's rows."""
     parts = [source.part(name) for source in sources]
     if name in TABLES and TABLES[name].holds_events:
+        if name == "enrollments":
+            _undate_beside_undated(job, parts)
         joining.check_clocks(job, TABLES[name], dict(zip(parts, map(str, sources), strict=True)))
         return _merged_events(job, TABLES[name], parts)
     if name == "course_videos" and len(parts) > 1:
@@ -141,6 +143,15 @@ def _merged(job: ImportJob, name: str, sources: list[ImportSource]) -> str:
     for other in others:
         joining.concatenate(job, first, other, first)
     return _distinct_rows(job, TABLES[name], first) if name in TABLES else f"FROM {first}"
+
+
+def _undate_beside_undated(job: ImportJob, parts: list[str]) -> None:
+    """Let dated enrolments join undated ones, whose order means nothing."""
+    clocks = {part: joining.clock_of(job, part) for part in parts}
+    if set(clocks.values()) == {"timestamp", None}:
+        warn("Some sources' enrollments have no times, so the table is undated.")
+        for part in filter(clocks.get, parts):
+            job.db.execute(f"ALTER TABLE {part} DROP timestamp")
 
 
 def _merged_transcripts(job: ImportJob, parts: list[str]) -> str:
@@ -228,7 +239,10 @@ def _distinct_rows(job: ImportJob, table: Table, part: str) -> str:
         else f"arg_min({column}, rowid) FILTER ({column}::VARCHAR <> '') AS {column}"
         for column in table.columns
         if column in job.columns(part)
-        and job.value(f"SELECT count(nullif({column}::VARCHAR, '')) FROM {part}")
+        and (
+            column in CATALOGUE_COLUMNS  # kept when empty, which says that there is no limit
+            or job.value(f"SELECT count(nullif({column}::VARCHAR, '')) FROM {part}")
+        )
     ]
     key = ", ".join(table.key)
     return f"SELECT {', '.join(columns)} FROM {part} GROUP BY {key} ORDER BY min(rowid)"

@@ -7,7 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_pipeline.base.messages import InputError
-from data_pipeline.importers import event_tables, log_events, moodle_backup, outlines
+from data_pipeline.importers import (
+    event_tables,
+    log_events,
+    moodle_backup,
+    outlines,
+    sites,
+    teaching,
+)
 from data_pipeline.importers.job import ImportJob
 from data_pipeline.importers.moodle_times import log_times
 from data_pipeline.importers.sources import REPORT_NAMES, source_files
@@ -23,10 +30,14 @@ _EVENTS = r"""
             description LIKE '% viewed the course with id %' AS is_visit,
             regexp_extract(
                 description,
-                '^The user with id ''(\d+)'' viewed the ''\w+'' activity with (?:the )?course '
-                'module id ''(\d+)''',
-                ['user_id', 'module']
+                '^The user with id ''(\d+)'' (viewed the ''\w+'' activity'
+                '|has (?:started|submitted) the (?:attempt|submission) with id ''\d+'' for the \w+'
+                '|(?:created|updated) an? [a-z ]+ submission .* in the assignment'
+                ') with (?:the )?course module id ''(\d+)''',
+                ['user_id', 'action', 'module']
             ) AS seen,
+            regexp_extract(description, '^The user with id ''(\d+)'' completed the course ', 1)
+                AS finisher,
             -- The first id is whoever made the change; the second is the learner.
             regexp_extract(
                 description,
@@ -45,22 +56,55 @@ _EVENTS = r"""
         SELECT named_course AS id, mode(regexp_replace(context, '^[^:]*: ', '')) AS course_name
         FROM found WHERE is_visit GROUP BY 1
     ), events AS (
-        SELECT row, timestamp,
-            CASE WHEN seen.module <> '' THEN 'view' ELSE change.un || 'enrolment' END AS kind,
-            seen.user_id || change.user_id AS user_id,
+        SELECT row, timestamp, regexp_matches(seen.action, '^(has|created|updated)') AS is_work,
+            CASE WHEN seen.module <> '' THEN 'view' WHEN finisher <> '' THEN 'pass'
+                ELSE change.un || 'enrolment' END AS kind,
+            seen.user_id || change.user_id || finisher AS user_id,
             CASE kind WHEN 'view' THEN seen.module ELSE named_course END AS item_id,
             CASE kind WHEN 'view' THEN courses.id ELSE named_course END AS course_id,
             CASE kind WHEN 'view' THEN context END AS name
         FROM found LEFT JOIN courses USING (course)
-        WHERE seen.user_id || change.user_id NOT IN ('', '0')
+        WHERE seen.user_id || change.user_id || finisher NOT IN ('', '0')
     )
     SELECT kind, user_id, item_id, course_id, timestamp, name, course_name,
         row_number() OVER (PARTITION BY user_id, timestamp ORDER BY row) AS sequence,
-        -- Identical rows are separate events.
-        (row_number() OVER (PARTITION BY user_id, timestamp, kind, item_id ORDER BY row))::VARCHAR
-            AS event_id
+        -- Identical views are separate events, but handing in once leaves several rows.
+        if(is_work, 'work', (row_number() OVER (
+            PARTITION BY user_id, timestamp, kind, item_id, is_work ORDER BY row
+        ))::VARCHAR) AS event_id
     FROM events LEFT JOIN titles ON titles.id = course_id
 """
+# Each module's type, in Moodle's own word for it whatever the language of the log.
+_MODULE_TYPES = r"""
+    SELECT DISTINCT found.module AS item_id,
+        CASE WHEN found.verb = 'deleted' THEN 'deleted'
+            ELSE regexp_replace(found.type, '^assignment$', 'assign') END AS type
+    FROM (
+        SELECT regexp_extract(
+            description,
+            '^The user with id ''\d+'' (viewed|deleted|has|created|updated) (?:.* )?the '
+            '''?(\w+)(?:'' activity)? with (?:the )?course module id ''(\d+)''',
+            ['verb', 'type', 'module']
+        ) AS found
+        FROM report
+        WHERE regexp_matches(
+            description, ''' (viewed|deleted) the ''\w+'' activity| the (quiz|assignment) with '
+        )
+    ) WHERE found.module <> ''
+"""
+# A backup knows more than the log, which puts the translated type before a title.
+_MODULES = """CREATE OR REPLACE TABLE modules AS
+    SELECT item_id AS video_id, arg_min(type, rank) AS type, arg_min(title, rank) AS title,
+        bool_or(is_deleted) AS is_deleted
+    FROM (
+        SELECT item_id, type, name AS title, 1 AS rank FROM syllabus WHERE kind <> 'answer'
+        UNION ALL BY NAME
+        SELECT item_id, nullif(type, 'deleted') AS type, type = 'deleted' AS is_deleted, 2 AS rank
+        FROM module_types
+        UNION ALL BY NAME
+        SELECT video_id AS item_id, regexp_replace(name, '^[^:：]*[:：]', '') AS title, 3 AS rank
+        FROM videos
+    ) WHERE item_id IN (SELECT video_id FROM videos UNION SELECT video_id FROM views) GROUP BY 1"""
 
 
 def read(job: ImportJob) -> None:
@@ -69,6 +113,10 @@ def read(job: ImportJob) -> None:
     outlines.store(job, courses)
     if chosen := job.selection.courses:
         job.value("DELETE FROM outline WHERE NOT list_contains(?, course_id)", list(chosen))
+    job.db.execute("CREATE TABLE module_types (item_id VARCHAR, type VARCHAR)")
+    for backup in job.structure if job.sources else ():
+        if len(completions := moodle_backup.read_completions(backup)):
+            log_events.add(job, completions)
     for path in source_files(job, REPORT_NAMES):
         given = reading.read_cells(path, _BEFORE_DESCRIPTION, job.encoding)
         cells = _columns(given, path)
@@ -86,6 +134,7 @@ def read(job: ImportJob) -> None:
         }
         if len(cells):
             events = job.query(_EVENTS, report=pa.table(report))
+            job.store("module_types", job.query(_MODULE_TYPES, report=pa.table(report)))
             job.summary.skip("another kind of event", len(cells) - len(events))
             log_events.add(job, job.in_utc(events))
 
@@ -94,6 +143,40 @@ def derive(job: ImportJob) -> None:
     job.db.execute("CREATE OR REPLACE TABLE syllabus AS FROM outline")
     event_tables.derive(job, outlines.catalogue_tables() if job.size("syllabus") else None)
     outlines.place_strays(job)
+    job.db.execute(_MODULES)
+    _mark_paperwork(job)
+    outlines.report_unoffered(job)
+    outlines.add_links(job, _links(job.site))
+
+
+def _mark_paperwork(job: ImportJob) -> None:
+    modules = job.db.execute("FROM modules ORDER BY video_id").fetchall()
+    unoffered = [
+        video_id
+        for video_id, kind, title, is_deleted in modules
+        if is_deleted or kind in teaching.MOODLE_TYPES or teaching.is_paperwork(title or "", kind)
+    ]
+    job.db.execute("ALTER TABLE videos ADD IF NOT EXISTS offered BOOLEAN")
+    job.value(
+        "INSERT INTO videos BY NAME SELECT unnest(?::VARCHAR[]) AS video_id, false AS offered",
+        unoffered,
+    )
+
+
+def _links(site: str | None) -> str:
+    """A query for each module's address. A label or a summary is a place on the course's page."""
+    return rf"""
+        SELECT course_id, video_id, coalesce(
+                {sites.literal(site)}, site, (SELECT mode(site) FROM syllabus)
+            ) || CASE WHEN type = 'section' THEN '/course/view.php?id=' || url_encode(course_id)
+                WHEN NOT regexp_full_match(video_id || type, '\w+') THEN NULL
+                WHEN type = 'label'
+                    THEN '/course/view.php?id=' || url_encode(course_id) || '#module-' || video_id
+                ELSE '/mod/' || type || '/view.php?id=' || video_id
+            END AS url
+        FROM modules LEFT JOIN (SELECT DISTINCT course_id, video_id FROM course_videos)
+            USING (video_id)
+        LEFT JOIN (SELECT DISTINCT course_id, site FROM syllabus) USING (course_id)"""
 
 
 def _columns(cells: reading.Cells, path: Path) -> reading.Cells:

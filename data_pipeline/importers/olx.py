@@ -4,14 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import pandas as pd
-
 from data_pipeline.base.messages import InputError, warn
-from data_pipeline.importers import olx_texts
+from data_pipeline.importers import olx_dates, olx_texts, teaching
 from data_pipeline.importers.export_files import files_named, files_under, read_xml
 from data_pipeline.importers.outlines import OutlineItem, boilerplate
 from data_pipeline.tables import captions
@@ -60,22 +57,36 @@ def _course(root: Path, encoding: str | None) -> list[OutlineItem]:
         raise InputError(f"{root} lacks org, course or url_name. Export the course again.")
     export = _Export(root.parent, encoding, files, _policy(files, parts[2]))
     course = _resolved(pointer, export)
+    base = OutlineItem(
+        course_id="course-v1:" + "+".join(parts),
+        course_name=course.get("display_name", ""),
+        kind="",
+        item_id="",
+        name="",
+        course_opens=olx_dates.date(course, "start"),
+        course_closes=olx_dates.date(course, "end"),
+    )
     placed, characters = [], 0
     for block, parents in _blocks(course, (), export):
+        path = (*parents, block)
         inside = {parent.tag: parent for parent in parents}
         subsection = inside.get("sequential", inside.get("chapter", course))
         kind = _KINDS[block.tag]
         title = block.get("display_name", "").strip()
         if title in _DEFAULT_TITLES and "vertical" in inside:
             title = inside["vertical"].get("display_name", title)
-        item = OutlineItem(
-            course_id="course-v1:" + "+".join(parts),
-            course_name=course.get("display_name", ""),
-            kind=kind,
-            item_id=block.get("url_name"),
-            name=title,
+        item = replace(base, kind=kind, item_id=block.get("url_name"), name=title)
+        if olx_dates.is_set(path[1:], "visible_to_staff_only"):
+            if kind == "view":  # so that the staff's own views do not get it recommended
+                placed.append((replace(item, offered=False), block))
+            continue
+        item = replace(
+            item,
             text=_text(block, course, export) or (title if kind == "answer" else ""),
-            due=_due(block, parents) if kind == "answer" else None,
+            due=olx_dates.due(path) if kind == "answer" else None,
+            opens=olx_dates.opens(path),
+            closes=olx_dates.closes(path),
+            offered=_is_offered(path),
             section=inside["chapter"].get("display_name", "") if "chapter" in inside else "",
             concept_id=subsection.get("url_name") or subsection.get("display_name") or parts[1],
             concept_name=subsection.get("display_name", ""),
@@ -87,7 +98,25 @@ def _course(root: Path, encoding: str | None) -> list[OutlineItem]:
                 f"{root} has more than {_MOST_CHARACTERS:,} characters of text, which is the "
                 "limit. Check that it is the right export."
             )
-    return _with_pages_joined(placed)
+    items = _with_pages_joined(placed)
+    for page in (item for item in items if item.kind == "page"):
+        page.offered &= not teaching.is_paperwork(page.name, "html")
+    published = {item.item_id for item in items}
+    drafts = [Path(name).stem for name in files if name.startswith("drafts/video/")]
+    return items + [
+        replace(base, kind="draft", item_id=name, offered=False)
+        for name in drafts
+        if name not in published
+    ]
+
+
+def _is_offered(path: tuple[Element, ...]) -> bool:
+    """Whether a block is in the course's outline, and is not a survey or a page within one."""
+    block = path[-1]
+    titled = path[1:-1] if block.tag == "html" else [block]  # a page's own title is judged later
+    return not olx_dates.is_set(path[1:], "hide_from_toc") and not any(
+        teaching.is_paperwork(one.get("display_name", ""), block.tag) for one in titled
+    )
 
 
 def _text(block: Element, course: Element, export: _Export) -> str:
@@ -151,8 +180,6 @@ def _blocks(
                 raise
             warn(f"A page is skipped. {str(error).replace(str(export.root), export.root.name)}")
             continue
-        if child.get("visible_to_staff_only", "").lower() == "true":
-            continue
         if child.tag not in _KINDS:
             yield from _blocks(child, (*parents, element), export)
         elif child.get("url_name"):
@@ -170,19 +197,6 @@ def _policy(files: dict[str, Path], run: str) -> dict[str, dict[str, object]]:
     if not isinstance(policy, dict) or not all(isinstance(it, dict) for it in policy.values()):
         raise InputError(f"{path} does not list settings by block. Export the course again.")
     return policy
-
-
-def _due(block: Element, parents: tuple[Element, ...]) -> datetime | None:
-    """The due date of the block or of the nearest parent that sets one, in UTC."""
-    given = [element.attrib["due"] for element in (*parents, block) if "due" in element.attrib]
-    text = given[-1].strip('"') if given else ""  # older exports quote it
-    if text in ("", "null"):
-        return None
-    due = pd.to_datetime(text, utc=True, errors="coerce")
-    if pd.isna(due):
-        warn(f'Problem {block.get("url_name")} is due "{text}", which is not a date.')
-        return None
-    return due.tz_localize(None).to_pydatetime()
 
 
 def _resolved(element: Element, export: _Export) -> Element:

@@ -4,7 +4,7 @@ import json
 
 from data_pipeline.base.messages import counted, log, warn
 from data_pipeline.base.parameters import parameter
-from data_pipeline.importers import event_tables, log_events, olx, openedx_ids, outlines
+from data_pipeline.importers import event_tables, log_events, olx, openedx_ids, outlines, sites
 from data_pipeline.importers.job import ImportJob
 from data_pipeline.importers.json_logs import TEXT, RecordFormat, read_records
 from data_pipeline.importers.openedx_files import tracking_logs
@@ -17,7 +17,7 @@ _DETAIL = {
 _EVENTS = RecordFormat(
     "Open edX events",
     {
-        **dict.fromkeys(("event_type", "event_source", "time", "event"), TEXT),
+        **dict.fromkeys(("event_type", "event_source", "time", "event", "host"), TEXT),
         **dict.fromkeys(("name", "timestamp", "data"), TEXT),  # the newer spelling of those
         "context": dict.fromkeys(("user_id", "course_id", "event_source"), TEXT),
     },
@@ -28,10 +28,14 @@ _EVENTS = RecordFormat(
         WHEN 'problem_check' THEN 'answer'
         WHEN 'edx.course.enrollment.activated' THEN 'enrolment'
         WHEN 'edx.course.enrollment.deactivated' THEN 'unenrolment'
+        WHEN 'edx.course.grade.passed.first_time' THEN 'pass'
+        WHEN 'edx.course.grade.now_passed' THEN 'pass'
+        WHEN 'edx.certificate.created' THEN 'pass'
+        WHEN 'edx.course.grade.now_failed' THEN 'fail'
     END""",
     rows=f"""
-        SELECT line, kind, user_id, course_id, timestamp,
-            CASE WHEN is_enrolment THEN course_id ELSE {openedx_ids.block_name("item")} END
+        SELECT line, kind, user_id, course_id, timestamp, host,
+            CASE WHEN is_of_course THEN course_id ELSE {openedx_ids.block_name("item")} END
                 AS item_id,
             (success = 'correct')::TINYINT AS correct,
             {event_tables.credit("share")} AS credit,
@@ -42,19 +46,20 @@ _EVENTS = RecordFormat(
                     THEN 'problem_check has no result'
             END AS skip
         FROM (
-            SELECT line, kind, timestamp, source, kind LIKE '%enrolment' AS is_enrolment,
-                -- The context of an enrolment may be the member of staff who made it.
-                CASE WHEN is_enrolment THEN detail.user_id ELSE context.user_id END AS given_id,
+            SELECT line, kind, timestamp, source, host,
+                kind NOT IN ('view', 'answer') AS is_of_course,
+                -- The context of an enrolment or a result may be a member of staff.
+                CASE WHEN is_of_course THEN detail.user_id ELSE context.user_id END AS given_id,
                 if(suffix(given_id, '.0'), given_id[:-3], given_id) AS user_id,
                 nullif(
-                    CASE WHEN is_enrolment THEN coalesce(detail.course_id, context.course_id)
+                    CASE WHEN is_of_course THEN coalesce(detail.course_id, context.course_id)
                     ELSE context.course_id END, ''
                 ) AS course_id,
                 coalesce(detail.problem_id, detail.id, detail.module_id) AS item,
                 CASE WHEN kind = 'answer' THEN detail.success END AS success,
                 CASE WHEN kind = 'answer' THEN detail.grade / detail.max_grade END AS share
             FROM (
-                SELECT line, kind, context, coalesce(time, timestamp) AS timestamp,
+                SELECT line, kind, context, host, coalesce(time, timestamp) AS timestamp,
                     coalesce(event_source, context.event_source) AS source,
                     try(json_transform(
                         CASE WHEN coalesce(event, data) ^@ '{{' THEN coalesce(event, data) END,
@@ -87,7 +92,7 @@ _SYLLABUS = f"""CREATE OR REPLACE TABLE syllabus AS
     )
     SELECT outline.* REPLACE (
         coalesce(wanted, course_id) AS course_id,
-        CASE WHEN coalesce(has_dates, true) THEN due END AS due
+        {", ".join(f"if(coalesce(has_dates, true), {d}, NULL) AS {d}" for d in outlines.DATES)}
     )
     FROM outline LEFT JOIN runs USING (course_id)"""
 # A page gives way to any other block of its name, so that no id in the logs changes for it.
@@ -98,6 +103,16 @@ _SEPARATE_PAGES = f"""UPDATE syllabus
         HAVING count(DISTINCT kind) > 1 OR count(DISTINCT {course_family("course_id")}) > 1
         UNION SELECT item_id FROM events
     )"""
+
+# An unpublished video is listed only if the logs have a view of it, as in a preview.
+_VIEWED_DRAFTS = """
+    DELETE FROM syllabus WHERE kind = 'draft' AND item_id NOT IN (SELECT item_id FROM events);
+    UPDATE syllabus SET kind = 'view' WHERE kind = 'draft'"""
+# The site of a course is the host that most of its events name. Previews have one of their own.
+_HOSTS = r"""SELECT course_id, lower(host) AS host, count(*) AS events FROM rows
+    WHERE kind IN ('view', 'answer') AND regexp_full_match(host, '[\w-]+(\.[\w-]+)+(:\d+)?')
+        AND NOT regexp_matches(host, '(?i)^(preview|studio|cms)[.-]')
+    GROUP BY ALL"""
 
 
 def read(job: ImportJob) -> None:
@@ -115,12 +130,15 @@ def read(job: ImportJob) -> None:
         job.selection.courses_seen.update(
             item.course_id for export in exports for course in export for item in course
         )
+    job.db.execute("CREATE TABLE hosts (course_id VARCHAR, host VARCHAR, events BIGINT)")
     for rows in read_records(job, tracking_logs(job), _EVENTS):
-        log_events.add(job, rows)
+        job.store("hosts", job.query(_HOSTS, rows=rows))
+        log_events.add(job, rows.drop_columns("host"))
 
 
 def derive(job: ImportJob) -> None:
     job.db.execute(_SYLLABUS)
+    job.db.execute(_VIEWED_DRAFTS)
     openedx_ids.separate_namesakes(job, "item_id", ("events", "syllabus"), "kind <> 'page'")
     job.db.execute(_SEPARATE_PAGES)
     openedx_ids.separate_namesakes(job, "concept_id", ("syllabus",))
@@ -128,17 +146,40 @@ def derive(job: ImportJob) -> None:
         _warn_of_strays(job)
         event_tables.derive(job, _exported_tables())
         outlines.place_strays(job)
+        outlines.report_unoffered(job)
     else:
         log.info(
             "The logs hold no titles, order or concepts. "
             f"A course export adds them: {parameter('structure', 'course.tar.gz')}."
         )
         event_tables.derive(job)
+    outlines.add_links(job, _links(job.site))
+
+
+def _links(site: str | None) -> str:
+    """A query for the address at which each course shows each of its resources."""
+    key = openedx_ids.block_key("course_id", "type", "split_part(video_id, '/', -1)")
+    return rf"""
+        WITH sites AS (
+            SELECT course_id, 'https://' || arg_max(host, (events, host)) AS site
+            FROM (SELECT course_id, host, sum(events) AS events FROM hosts GROUP BY ALL) GROUP BY 1
+        ), only_site AS (
+            SELECT min(site) FROM sites HAVING min(site) = max(site)
+        ), resources AS (
+            SELECT DISTINCT course_id, video_id, if(
+                video_id IN (SELECT item_id FROM syllabus WHERE kind = 'page'), 'html', 'video'
+            ) AS type
+            FROM course_videos WHERE NOT regexp_matches(course_id || video_id, '[\pZ\pC?#%\\]')
+        )
+        SELECT course_id, video_id,
+            coalesce({sites.literal(site)}, site, (FROM only_site))
+                || '/courses/' || course_id || '/jump_to/' || {key} AS url
+        FROM resources LEFT JOIN sites USING (course_id)"""
 
 
 def _exported_tables() -> dict[str, str]:
     # No log shows that a page was read, so a subsection of pages alone could never be met.
-    logged = "FROM syllabus WHERE kind <> 'page'"
+    logged = "FROM syllabus WHERE kind <> 'page' AND concept_id IS NOT NULL"
     subsections = {
         "concepts": f"concept_id, concept_name AS name, section AS description {logged}",
         "course_concepts": f"course_id, concept_id {logged}",

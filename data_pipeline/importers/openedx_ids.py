@@ -23,6 +23,17 @@ def block_name(key: str) -> str:
     )
 
 
+def block_key(course: str, kind: str, name: str) -> str:
+    """The full key of a block in one run of its course."""
+    return (
+        f"CASE WHEN contains({course}, '-v1:') "
+        f"THEN regexp_replace(replace({course}, 'ccx-v1:', 'ccx-course-v1:'), 'course-v1:', "
+        f"'block-v1:') || '+type@' || {kind} || '+block@' || {name} "
+        f"ELSE 'i4x://' || nullif(regexp_extract({course}, '^[^/]+/[^/]+/'), '') "
+        f"|| {kind} || '/' || {name} END"
+    )
+
+
 def course_of_block(key: str) -> str:
     """The course key within a block's key, or NULL. Ralph wraps it in `course-v1:` twice."""
     run = rf"regexp_extract({key}, 'block-v1:(?:course-v1:)?([^:]+?)(-course-v1:)?\+type@', 1)"

@@ -16,6 +16,11 @@ def address(given: str) -> str | None:
     return site if _SITE.fullmatch(site) else None
 
 
+def literal(site: str | None) -> str:
+    """SQL for an `address`."""
+    return "NULL::VARCHAR" if site is None else "'{}'".format(site.replace("'", "''"))
+
+
 def checked(given: str) -> str:
     """The `address` of a site that the user named."""
     if (site := address(given)) is None:

@@ -12,7 +12,7 @@ _VIEWED = "http://id.tincanapi.com/verb/viewed"
 _COMPLETED = "http://adlnet.gov/expapi/verbs/completed"
 EVALUATED = "https://w3id.org/xapi/acrossx/verbs/evaluated"
 _LEFT = "http://activitystrea.ms/leave"
-_KINDS = {
+VERBS = {
     "https://w3id.org/xapi/video/verbs/played": "view",
     "https://w3id.org/xapi/acrossx/verbs/watched": "view",
     "http://activitystrea.ms/play": "view",
@@ -28,6 +28,8 @@ _KINDS = {
     "http://www.tincanapi.co.uk/verbs/enrolled_onto_learning_plan": "enrolment",
     "http://id.tincanapi.com/verb/unregistered": "unenrolment",
     _LEFT: "unenrolment",
+    "http://adlnet.gov/expapi/verbs/passed": "pass",
+    "http://adlnet.gov/expapi/verbs/failed": "fail",
     "http://adlnet.gov/expapi/verbs/voided": "void",
 }
 _UNUSED_TIME = "2000-01-01T00:00:00Z"  # for rows that must not be dropped for lack of a time
@@ -86,7 +88,7 @@ def _mailto(address: str) -> str:
     return f"'mailto:' || regexp_replace(nullif({address}, ''), '(?i)^mailto:', '')"
 
 
-_KIND_OF_VERB = " ".join(f"WHEN '{verb}' THEN '{kind}'" for verb, kind in _KINDS.items())
+_KIND_OF_VERB = " ".join(f"WHEN '{verb}' THEN '{kind}'" for verb, kind in VERBS.items())
 _ROWS = f"""
     WITH unwrapped AS (
         SELECT line, {", ".join(_FIELDS)} FROM records WHERE verb.id IS NOT NULL
@@ -94,8 +96,13 @@ _ROWS = f"""
         SELECT line, unnest(try(json_transform(wrapped, '{json.dumps(_FIELDS)}')))
         FROM (SELECT line, unnest({_WRAPPED}) AS wrapped FROM records WHERE verb.id IS NULL)
     ), statements AS (
-        SELECT *, CASE verb.id {_KIND_OF_VERB} END AS kind FROM unwrapped
-        WHERE verb.id IN {tuple(_KINDS)}
+        SELECT *, CASE
+            WHEN verb.id = '{_COMPLETED}' AND regexp_matches(object.id, '{xapi_ids.COURSE_URL}')
+                AND lower(object.definition.type) LIKE '%/course' THEN 'pass'
+            ELSE CASE verb.id {_KIND_OF_VERB} END
+        END AS kind
+        FROM unwrapped
+        WHERE verb.id IN {tuple(VERBS)}
     ), contexts AS (
         -- Many statements share few contexts, so each is parsed once.
         SELECT activities, course.id AS course_url,
@@ -118,7 +125,7 @@ _ROWS = f"""
         )
     ), described AS (
         SELECT *,
-            kind LIKE '%enrolment' AS is_enrolment,
+            kind IN ('enrolment', 'unenrolment', 'pass', 'fail') AS is_of_course,
             rtrim(actor.account.homePage, '/') AS home_page,
             coalesce(
                 {_mailto("actor.mbox")},
@@ -145,7 +152,7 @@ _ROWS = f"""
             {event_tables.credit("share")} AS credit,
             CASE kind WHEN 'answer' THEN coalesce(result.success, credit = 1)::TINYINT END
                 AS correct,
-            CASE WHEN is_enrolment OR verb.id = '{_VIEWED}' THEN coalesce(
+            CASE WHEN is_of_course OR verb.id = '{_VIEWED}' THEN coalesce(
                 context.platform = 'Moodle' OR regexp_matches(object.id, '{_MOODLE_PAGE}')
                     OR rtrim(object.id, '/') = home_page,
                 false
@@ -157,14 +164,14 @@ _ROWS = f"""
                     THEN 'object is not an activity'
                 WHEN object.id IS NULL THEN 'object has no id'
                 WHEN kind = 'answer' AND correct IS NULL THEN 'answer has no success or score'
-                WHEN verb.id = '{_COMPLETED}' AND type IS DISTINCT FROM '{_VIDEO}'
+                WHEN verb.id = '{_COMPLETED}' AND kind = 'view' AND type IS DISTINCT FROM '{_VIDEO}'
                     THEN 'object is not a video'
                 WHEN verb.id = '{_VIEWED}' AND CASE
                     WHEN is_site_page THEN NOT regexp_matches(object.id, '{xapi_ids.MOODLE_MODULE}')
                     ELSE regexp_matches(type, '{_NOT_CONTENT}')
                         OR regexp_matches(object.id, '{xapi_ids.COURSE_URL}')
                 END THEN 'object is not a module or other content'
-                WHEN is_enrolment AND NOT CASE
+                WHEN is_of_course AND NOT CASE
                     WHEN regexp_matches(object.id, '{xapi_ids.COURSE_URL}') THEN true
                     ELSE coalesce(type LIKE '%/course', NOT is_site_page AND verb.id <> '{_LEFT}')
                 END THEN 'object is not a course'
@@ -174,7 +181,7 @@ _ROWS = f"""
     SELECT line, kind, user_id, correct, credit, lower(id) AS event_id, NULL::VARCHAR AS site,
         CASE kind WHEN 'void' THEN lower(object.id) ELSE coalesce(whole_problem, object.id) END
             AS item_id,
-        CASE WHEN is_enrolment THEN object.id ELSE course_url END AS course_id,
+        CASE WHEN is_of_course THEN object.id ELSE course_url END AS course_id,
         CASE kind WHEN 'void' THEN '{_UNUSED_TIME}' ELSE coalesce(timestamp, stored) END
             AS timestamp,
         CASE WHEN whole_problem IS NOT NULL THEN {QUESTION} END AS sequence,
@@ -182,12 +189,12 @@ _ROWS = f"""
             WHEN kind = 'answer'
                 THEN coalesce({_in_english("object.definition.description")}, title)
             ELSE title END AS name,
-        CASE WHEN is_enrolment THEN title ELSE course_title END AS course_name,
+        CASE WHEN is_of_course THEN title ELSE course_title END AS course_name,
         'verb ' || verb.id || ': ' || fault AS skip
     FROM judged
     UNION ALL BY NAME
     SELECT line, coalesce(verb.id[:200], '(none)') AS other_verb, '{_UNUSED_TIME}' AS timestamp
-    FROM unwrapped WHERE coalesce(verb.id, '') NOT IN {tuple(_KINDS)}
+    FROM unwrapped WHERE coalesce(verb.id, '') NOT IN {tuple(VERBS)}
 """
 STATEMENTS = RecordFormat(
     "xAPI statements",

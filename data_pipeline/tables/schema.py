@@ -36,6 +36,7 @@ CONCEPT_TABLES = (
     "course_concepts",
     "prerequisites",
 )
+CATALOGUE_COLUMNS = ("url", "offered", "opens", "closes")  # where a thing is, and when
 CLASS_TABLES = ("outcomes", "learners")  # for a teacher's reports; no model reads them
 
 MAX_ID_CHARACTERS = 1_000
@@ -79,8 +80,8 @@ class Table:
 
     @property
     def holds_events(self) -> bool:
-        """Whether its rows are things that learners did, which a time or an order lines up."""
-        return "order" in self.optional
+        """Whether its rows are things that learners did, one after another."""
+        return "timestamp" in self.optional and self.name not in CLASS_TABLES
 
 
 _Types = dict[str, Kind | ValueType]
