@@ -31,12 +31,15 @@ _PERSONAL: tuple[Claim, ...] = (
     Claims.begun,
     Claims.went_on_from_course,
     Claims.same_teacher,
+    Claims.course_teaches,
 )
 _CLAIMS: dict[str, tuple[Claim, ...]] = {
     "own course": (Claims.place_in_course, Claims.taking, Claims.begun),
     "went on": (Claims.went_on,),
     "changed course": (Claims.went_on_from_course,),
     "together": (Claims.together,),
+    "same learners": (Claims.same_learners,),
+    "same concepts": (Claims.course_teaches,),
     "builds on": (Claims.builds_on,),
     "related": (Claims.prepares_for, Claims.related),
     "same teacher": (Claims.same_teacher,),

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ackrec.recommending.reasons.course_order import NEXT, PLACES, RESUME
 from ackrec.recommending.reasons.facts import Facts
-from ackrec.recommending.reasons.other_learners import OtherLearners
+from ackrec.recommending.reasons.other_learners import OtherLearners, share_a_learner
 from ackrec.recommending.reasons.own_wording import OwnTemplate
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.timeline import Timeline, opens_run, select_runs
@@ -126,6 +126,21 @@ class Claims:
         course = _strongest(relation("T", "C"), teacher, self._taken, query)
         holds = (course >= 0) & (course != offered[rows])
         self.settle(rows[holds], "same_teacher", course=course[holds])
+
+    def course_teaches(self, rows: np.ndarray) -> None:
+        teaches = self._network.relation("C", "K")
+        self._of_a_met_concept(rows, "course_teaches", teaches, self.offers.course)
+
+    def same_learners(self, rows: np.ndarray) -> None:
+        rows = rows[self.offers.course[rows] >= 0]
+        # In a course of their own, the learner could be the only one whom the two share.
+        rows = rows[_cells(self._taken, self._query(rows), self.offers.course[rows]) == 0]
+        course = self.own_course_of(rows, self.offers.origin[rows])
+        unnamed = rows[course < 0]
+        course[course < 0] = self.own_course_of(unnamed, self._latest(unnamed, 1))
+        rows, course = rows[course >= 0], course[course >= 0]
+        holds = share_a_learner(self._network, course, self.offers.course[rows])
+        self.settle(rows[holds], "same_learners", course=course[holds])
 
     def popular(self, rows: np.ndarray, key: str = "popular") -> None:
         self.settle(rows[self._others.is_popular[self._column[rows]]], key)

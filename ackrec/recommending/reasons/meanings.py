@@ -12,9 +12,11 @@ PARTS_OF_MEANING = {
     "own course": ("syllabus", "furthest", "skipped", "resume", "course"),
     "went on": ("next", "recent", "later"),
     "changed course": ("switch",),
-    "together": ("together", "history", "shared-learners"),
+    "together": ("together", "history"),
+    "same learners": ("shared-learners",),
     "builds on": ("prerequisite",),
-    "related": ("related", "shared-concepts"),
+    "related": ("related",),
+    "same concepts": ("shared-concepts",),
     "same teacher": ("teacher",),
     POPULARITY: ("popularity",),
 }

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from data_pipeline.graph.network import Network
-from data_pipeline.graph.relations import binary, row_of
+from data_pipeline.graph.relations import Csr, binary, row_of
 from data_pipeline.graph.targets import Target
 
 _MOMENTS_AHEAD = 5  # within which a learner "went on" to something
@@ -66,13 +66,7 @@ class OtherLearners:
 
     def studied_both(self, item: np.ndarray, column: np.ndarray) -> np.ndarray:
         """Whether a learner used each item and also met its column."""
-        of_items, of_columns = _item_learners(self._network), self._column_learners
-        return _rows_overlap(
-            (of_items.indptr, of_items.indices),
-            (of_columns.indptr, of_columns.indices),
-            item,
-            column,
-        )
+        return _share_a_column(_item_learners(self._network), self._column_learners, item, column)
 
     @cached_property
     def _pairs(self) -> np.ndarray:
@@ -86,6 +80,12 @@ class OtherLearners:
         if self._target.by == "video":
             return _item_learners(self._network)
         return self._network.meetings.T.tocsr()
+
+
+def share_a_learner(network: Network, course: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Whether a learner enrolled in or watched each course and also its other."""
+    learners = network.relation("C", "U")
+    return _share_a_column(learners, learners, course, other)
 
 
 def hubs(network: Network) -> np.ndarray:
@@ -112,7 +112,11 @@ def _item_learners(network: Network) -> sparse.csr_array:
 
     def count() -> sparse.csr_array:
         activity = network.histories.activity
-        cells = np.ones(len(activity.item), np.float32), activity.item, activity.offsets
+        cells = (
+            np.ones(len(activity.item), np.float32),
+            activity.item,
+            activity.offsets.astype(np.int32),
+        )
         # Transposing sorts each row, which makes adding up the repeats quick.
         uses = sparse.csr_array(cells, shape=(len(activity), network.items)).T.tocsr()
         uses.sum_duplicates()
@@ -161,20 +165,25 @@ def _earlier_items(
     return offsets, np.array(earlier)
 
 
+def _share_a_column(
+    left: sparse.csr_array, right: sparse.csr_array, left_rows: np.ndarray, right_rows: np.ndarray
+) -> np.ndarray:
+    # One type of index, so that the loop compiles once.
+    rows = left_rows.astype(np.int64), right_rows.astype(np.int64)
+    return _rows_overlap(Csr.of(left), Csr.of(right), *rows)
+
+
 @numba.njit(cache=True, nogil=True)
 def _rows_overlap(
-    left: tuple[np.ndarray, np.ndarray],
-    right: tuple[np.ndarray, np.ndarray],
-    left_rows: np.ndarray,
-    right_rows: np.ndarray,
+    left: Csr, right: Csr, left_rows: np.ndarray, right_rows: np.ndarray
 ) -> np.ndarray:
-    """Whether each pair of rows shares a column. A matrix is its offsets and sorted columns."""
+    """Whether each pair of rows shares a column. Indices must be sorted."""
     overlap = np.zeros(len(left_rows), np.bool_)
     for pair in range(len(overlap)):
-        at_left, left_end = left[0][left_rows[pair]], left[0][left_rows[pair] + 1]
-        at_right, right_end = right[0][right_rows[pair]], right[0][right_rows[pair] + 1]
+        at_left, left_end = left.indptr[left_rows[pair]], left.indptr[left_rows[pair] + 1]
+        at_right, right_end = right.indptr[right_rows[pair]], right.indptr[right_rows[pair] + 1]
         while at_left < left_end and at_right < right_end and not overlap[pair]:
-            difference = left[1][at_left] - right[1][at_right]
+            difference = left.indices[at_left] - right.indices[at_right]
             overlap[pair] = difference == 0
             at_left += difference < 0
             at_right += difference > 0

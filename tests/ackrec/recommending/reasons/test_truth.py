@@ -3,6 +3,7 @@
 import random
 import re
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,10 @@ class Platform:
     def met(self, user):
         return {concept for item in self.used(user) for concept in self.teaches[item]}
 
+    def own_courses(self, user):
+        watched = {course for course, video in self.positions if video in self.used(user)}
+        return watched | {course for learner, course in self.enrolled if learner == user}
+
     def is_offer(self, item, offer):
         return item == offer or offer in self.teaches[item]
 
@@ -104,7 +109,7 @@ class Platform:
         item, course, used = named.get("item"), named.get("course"), self.used(user)
         place = {v: position for (c, v), position in self.positions.items() if c == course}
         watched = used & place.keys()
-        is_own = bool(watched) or (user, course) in self.enrolled
+        is_own = course in self.own_courses(user)
         if key in ("next", "resume", "furthest", "further_on", "skipped"):
             if item not in watched or video not in place.keys() - used or course != shown_course:
                 return False
@@ -143,6 +148,12 @@ class Platform:
                 return item in self.met(user) and item in self.teaches[video]
             case "same_teacher":
                 return is_own and self.teachers[course] == self.teachers[shown_course]
+            case "same_learners":
+                both = [u for u in self.users if {course, shown_course} <= self.own_courses(u)]
+                return is_own and bool(set(both) - {user})
+            case "course_teaches":
+                videos = [v for c, v in self.positions if c == shown_course]
+                return item in self.met(user) and any(item in self.teaches[v] for v in videos)
             case "popular" | "starter_popular":
                 return self.is_popular(offer)
             case "studied":
@@ -184,7 +195,11 @@ def check_any_explanation(seed, by_video, language):
     ]
     kinds = "learner", "concept", "video", "course"
     cells = [ids[kind].get_indexer([row[at] for row in rows]) for at, kind in enumerate(kinds)]
-    parts = ("starter",) if seed % 3 == 0 else (*score_parts(), "teacher")
+    parts = (
+        ("starter",)
+        if seed % 3 == 0
+        else (*score_parts(), "teacher", "shared-learners", "shared-concepts")
+    )
     shape = len(rows), len(parts)
     explanation = Explanation(parts, rng.normal(size=shape) * (rng.random(shape) < 0.2))
     slots = zip(
@@ -224,10 +239,13 @@ def test_the_random_platforms_bring_out_every_sentence():
 def test_every_claim_of_a_trained_model_holds(model):
     platform = Platform(3)
     options = {"epochs": 1} if model == "ackrec" else {}
-    lists = ackrec.train(platform.tables(), model, settings=options).recommend(top=30)
+    recommender = ackrec.train(platform.tables(), model, settings=options)
 
-    assert len(lists) > 30
-    for row in lists.itertuples():
-        key, named = read(row.reason, LANGUAGES[0])
-        shown = row.user_id, row.concept_id, row.concept_id, row.video_id, row.course_id
-        assert platform.holds(key, named, *shown, closed=()), row
+    for by, other_courses in product(("concept", "video"), (False, True)):
+        lists = recommender.recommend(top=30, by=by, other_courses=other_courses, language="zh")
+        assert len(lists) > 10
+        for row in lists.itertuples():
+            key, named = read(row.reason, LANGUAGES[1])
+            offer = row.video_id if by == "video" else row.concept_id
+            shown = row.user_id, offer, row.concept_id, row.video_id, row.course_id
+            assert platform.holds(key, named, *shown, closed=()), row
