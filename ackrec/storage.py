@@ -102,6 +102,8 @@ def _write(staged: Path, kind: str, stored: Stored) -> None:
     for name, frame in dataset.tables.items():
         indices = {column: dataset.indices(name, column) for column in TABLES[name].ids}
         frames[f"tables/{name}"] = frame.assign(**indices)
+    if dataset.aliases:
+        frames["aliases"] = pd.DataFrame(dataset.aliases.items(), columns=["alias", "user_id"])
     arrays = {name: np.asarray(array, order="C") for name, array in stored.arrays.items()}
     members = {_ARRAYS: safetensors.numpy.save(arrays)}
     for name, frame in frames.items():
@@ -183,4 +185,6 @@ def _read_dataset(archive: zipfile.ZipFile, names: list[str]) -> Dataset:
         for column in TABLES[name].ids:
             dtype = types[KIND_OF_COLUMN[column]]
             table[column] = pd.Categorical.from_codes(table[column].to_numpy(), dtype=dtype)
-    return Dataset(tables, ids)
+    has_aliases = "aliases.parquet" in archive.namelist()
+    aliases = dict(frame("aliases").to_numpy().tolist()) if has_aliases else {}
+    return Dataset(tables, ids, aliases=aliases)

@@ -24,7 +24,7 @@ def import_data(
     source: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE", help="Files, folders or archives; for table, a database's URL too."
+            metavar="SOURCE", help="Files, folders or archives; for store and table, a URL too."
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DATA", help="The data folder to write.")],

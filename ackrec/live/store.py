@@ -286,8 +286,10 @@ class Store:
 
     def _event_row(self, event: Event) -> dict[str, Any]:
         row, user_id = event._asdict(), stored_id(event.user_id)
-        content = event.item_id, event.timestamp, event.correct
-        identity = content if event.event_id is None else (event.event_id,)
+        identity: tuple = event[2:]  # statements with one id may differ, and readers pick one
+        if event.site == schema.POSTED:
+            content = event.item_id, event.timestamp, event.correct
+            identity = content if event.event_id is None else (event.event_id,)
         row["event_key"] = self.identities.key(user_id, event.kind, *identity)
         row["learner_key"] = self.identities.learner_key(user_id)
         row["user_id"], row["received"] = user_id, now()

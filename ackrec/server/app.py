@@ -1,8 +1,9 @@
 """The application: its routes, middleware and replies to errors."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,25 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, Response
 
+from ackrec.live.store import Store, StoreUnavailable
 from ackrec.server import bodies
-from ackrec.server.guard import LOOPBACK_NAMES, Guard, problem
+from ackrec.server.feed.replies import store_unavailable
+from ackrec.server.feed.routes import add_event_routes
+from ackrec.server.feed.xapi import add_xapi_routes
+from ackrec.server.guard import LOOPBACK_NAMES, XAPI_PATHS, Guard, problem
 from ackrec.server.large_bodies import LargeBodies
+from ackrec.server.live_options import check_live_options
+from ackrec.server.metrics import Metrics
 from ackrec.server.page import explorer_page
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.routes import add_routes
 from ackrec.server.service import NoTracer
+from ackrec.server.store_access import StoreAccess
 from ackrec.wording import Catalogue, Translations
 from data_pipeline.base.messages import InputError
 from data_pipeline.tables.schema import DateOrder
 
+_DAYS_IN_MEMORY = 1 / 24
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": bodies.Problem, "description": description}
     for status, description in {
@@ -45,6 +54,11 @@ def create_app(
     translations: Translations = None,
     dates: DateOrder | None = None,
     encoding: str | None = None,
+    store: "str | os.PathLike[str] | Store | None" = None,
+    lti: str | os.PathLike[str] | None = None,
+    holdout: float | None = None,
+    keep_days: float | None = None,
+    xapi_token: str | None = None,
 ) -> FastAPI:
     """Make the server's ASGI application, to run in a server of your own.
 
@@ -58,6 +72,11 @@ def create_app(
         translations: TOML files that add languages for the reasons, or reword sentences.
         dates: How to read a date such as 01/02/2024 in the catalogue.
         encoding: The encoding of catalogue files that are not Unicode.
+        store: An SQLite file, which is made if it is absent, or a PostgreSQL URL.
+        lti: A TOML file of the LMSs that may launch the learner's page.
+        holdout: The share of new learners who get the plain syllabus, from 0 to 1.
+        keep_days: Delete events, and the record of what was shown, so many days after they came.
+        xapi_token: What an LMS must give to send statements. It opens no other route.
 
     Returns:
         A FastAPI application.
@@ -67,6 +86,8 @@ def create_app(
         raise InputError(
             "A server watches files. Save the model, tracer and catalogue, and give their paths."
         )
+    check_live_options(store, holdout, keep_days, token, xapi_token)
+    has_store = store is not None or lti is not None
     models = ModelFiles(
         Path(model),
         None if tracer is None else Path(tracer),
@@ -74,12 +95,29 @@ def create_app(
         Catalogue(translations),
         dates,
         encoding,
+        has_store,
     )
+    metrics, access = Metrics(), None
+    if has_store:
+        opened = store if isinstance(store, Store) else Store.open(store)
+        access = StoreAccess(opened, holdout, _DAYS_IN_MEMORY if store is None else keep_days)
+        access.model_aliases = lambda: models.service.recommender.dataset.aliases
+
+    def report_state() -> None:
+        metrics.set_state(models.health()["stale"], access is not None and not access.is_up)
+
+    async def keep_reporting() -> None:
+        while True:
+            report_state()
+            await asyncio.sleep(1)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with models.watched():
-            yield
+            async with access.running() if access else nullcontext():
+                reporting = asyncio.create_task(keep_reporting())
+                yield
+                reporting.cancel()
 
     app = FastAPI(
         title="ackrec",
@@ -92,17 +130,36 @@ def create_app(
         redirect_slashes=False,
         responses=_PROBLEMS,
         dependencies=[Depends(_refuse_unknown_parameters)],
-        exception_handlers={RequestValidationError: _malformed, InputError: _refused},
+        exception_handlers={
+            RequestValidationError: _malformed,
+            InputError: _refused,
+            StoreUnavailable: store_unavailable,
+        },
         generate_unique_id_function=lambda route: route.name,
     )
-    app.add_middleware(LargeBodies)
-    app.add_middleware(Guard, token=token or None, hosts=hosts)
-    add_routes(app, models)
+    app.add_middleware(LargeBodies, exempt=("/v1/events", "/v1/aliases", XAPI_PATHS))
+    app.add_middleware(
+        Guard,
+        token=token or None,
+        hosts=hosts,
+        xapi_token=xapi_token or None,
+        has_learner_routes=has_store,
+        count_request=metrics.count_request,
+    )
+    add_routes(app, models, access)
+    if access is not None and store is not None:  # in memory, an event would not last
+        add_event_routes(app, models, access, metrics)
+        add_xapi_routes(app, access, metrics)
     page, headers = explorer_page(needs_token=bool(token))
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     async def explorer() -> Response:
         return HTMLResponse(page, headers=headers)
+
+    @app.get("/metrics", include_in_schema=False)
+    def prometheus_metrics() -> Response:
+        report_state()
+        return metrics.reply()
 
     description = app.openapi()
     description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

@@ -190,6 +190,9 @@ class Reply(BaseModel):
 
 class ListReply(Reply):
     items: list[Recommendation]
+    held_out: bool | None = Field(
+        default=None, description="Only under a holdout: whether this is the plain syllabus."
+    )
 
 
 class MasteryReply(Reply):
@@ -215,6 +218,7 @@ class Health(BaseModel):
     tracer: str | None
     stale: bool = Field(description="Whether a newer file could not be loaded.")
     catalogue: str | None
+    store: Literal["up", "down"] | None = Field(default=None, description="Only with a store.")
 
 
 class Problem(BaseModel):

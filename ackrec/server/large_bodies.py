@@ -18,12 +18,13 @@ class LargeBodies:
     FastAPI parses and validates on the event loop, so a large request gets a loop of its own.
     """
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, exempt: tuple[str, ...] = ()) -> None:
+        """The paths that begin with one of `exempt` see to their own bodies."""
+        self.app, self._exempt = app, exempt
         self._threads = [ThreadPoolExecutor(1, "ackrec-large") for _ in _LARGE_BYTES]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http" or scope["path"].startswith(self._exempt):
             return await self.app(scope, receive, send)
         request, reply = await receive(), list[Message]()
 

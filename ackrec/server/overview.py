@@ -6,21 +6,21 @@ from itertools import chain
 import networkx as nx
 import numpy as np
 
+from ackrec.live.records import StoredLearner
 from ackrec.server.bodies import FilteredRequest, ListRequest, PlanRequest
 from ackrec.server.notes import request_notes
-from ackrec.server.queries import query_of
 from ackrec.server.service import Json, PreparedRequest, Service
 
 _LATEST_ROWS = 200
 _MOST_ON_MAP = 30
 
 
-def overview(service: Service, body: PlanRequest) -> Json:
+def overview(service: Service, body: PlanRequest, stored: StoredLearner | None = None) -> Json:
     """The learner's history, list, mastery and plan, and the prerequisites around the plan."""
     learner = {name: getattr(body, name) for name in FilteredRequest.model_fields}
-    request = service.prepare(body)
+    request = service.prepare(body, stored)
     [plan] = service.replies([request])
-    [listed] = service.replies([service.prepare(ListRequest(**learner))])
+    [listed] = service.replies([service.prepare(ListRequest(**learner), stored)])
     for row in plan["items"] + listed["items"]:
         row["video"] = row["title"]
     return {
@@ -28,24 +28,26 @@ def overview(service: Service, body: PlanRequest) -> Json:
         "rows": len(request.learner.histories.activity.item),
         "recommendations": listed["items"],
         "starter": listed["starter"],
-        "mastery": _mastery(service, body),
+        "mastery": _mastery(service, body, stored),
         "plan": plan["items"],
         "map": _prerequisite_map(service, request, plan["items"], body),
         "notes": plan["notes"],
     }
 
 
-def _mastery(service: Service, body: PlanRequest) -> list[Json] | None:
+def _mastery(
+    service: Service, body: PlanRequest, stored: StoredLearner | None
+) -> list[Json] | None:
     """The practised concepts, weakest first, each with the state that the map would give it."""
     if (tracer := service.tracer) is None:
         return None
     with request_notes():  # dropped, since the plan's notes say the same
-        practised = tracer.practised(tracer.learners(query_of(body)), body.mastered)
+        practised = tracer.practised(tracer.learners(service.query(body, stored)), body.mastered)
     levels = dict(zip(tracer.concept_ids[practised.indices], practised.data, strict=True))
     states = {concept_id: _state(level, body) for concept_id, level in levels.items()}
     rows = [
         row | {"state": states.get(row["concept_id"])}
-        for row in service.mastery(body, practised=True)["items"]
+        for row in service.mastery(body, True, stored)["items"]
     ]
     return sorted(rows, key=lambda row: row["mastery"])
 

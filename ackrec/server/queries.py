@@ -15,15 +15,21 @@ from data_pipeline.tables.reading.cells import as_text
 from data_pipeline.tables.schema import TABLES, DateOrder
 
 _MOST_OTHER_COLUMNS = 20  # that are searched for times
+_TABLES = ("views", "clicks", "enrollments", "answers")
+
+
+def learner_id(body: LearnerRequest) -> str | None:
+    """Whom a request is about. Its rows may say so."""
+    of_rows = (row.user_id for name in _TABLES for row in getattr(body, name) or ())
+    return body.user_id or next(filter(None, of_rows), None)
 
 
 def query_of(body: LearnerRequest) -> Query:
     """Check the posted rows, which must all be one learner's."""
-    user_id, tables = body.user_id, {}
-    for name in ("views", "clicks", "enrollments", "answers"):
+    user_id, tables = learner_id(body), {}
+    for name in _TABLES:
         rows: list[EventRow] = getattr(body, name) or []
         for number, row in enumerate(rows, 1):
-            user_id = user_id or row.user_id
             if row.user_id not in (None, user_id):
                 raise InputError(
                     f'{name}, row {number}: user_id "{row.user_id}" is not "{user_id}". '

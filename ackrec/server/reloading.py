@@ -86,7 +86,9 @@ class ModelFiles:
         languages: Catalogue | None = None,
         dates: DateOrder | None = None,
         encoding: str | None = None,
+        has_store: bool = False,
     ) -> None:
+        self._has_store = has_store
         self._files = {"recommender": _WatchedFile(model, Recommender.load)}
         if tracer is not None:
             from ackrec.tracing.tracer import Tracer
@@ -102,7 +104,7 @@ class ModelFiles:
 
     def _use(self, parts: dict[str, Any]) -> None:
         service = Service(**parts)
-        service.warm_up()
+        service.warm_up(self._has_store)
         self.service, self._parts = service, parts
         for note in service.planner.notes:
             warn(note)

@@ -8,14 +8,17 @@ from fastapi import Depends, FastAPI, Query
 from fastapi.responses import Response
 from pydantic_core import to_json
 
+from ackrec.live.records import ListItem, StoredLearner
 from ackrec.planning.levels import MASTERED, WEAK
 from ackrec.recommending.ranking import MAX_TOP
 from ackrec.server import bodies
 from ackrec.server.batching import Batcher
-from ackrec.server.bodies import Id, ListRequest, MasteryRequest, PlanRequest
+from ackrec.server.bodies import Id, LearnerRequest, ListRequest, MasteryRequest, PlanRequest
 from ackrec.server.overview import overview
+from ackrec.server.queries import learner_id
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.service import Json
+from ackrec.server.store_access import StoreAccess
 from data_pipeline.graph.targets import By
 from data_pipeline.tables.schema import MAX_ID_CHARACTERS
 
@@ -51,18 +54,24 @@ async def _filters(
 Filters = Annotated[Json, Depends(_filters)]
 
 
-def add_routes(app: FastAPI, models: ModelFiles) -> None:
-    batched: Batcher[ListRequest | PlanRequest, Json] = Batcher(
-        lambda batch: models.service.answer(batch)
+def add_routes(app: FastAPI, models: ModelFiles, access: StoreAccess | None) -> None:
+    batched: Batcher[tuple[ListRequest | PlanRequest, StoredLearner | None], Json] = Batcher(
+        lambda batch: models.service.answer(*zip(*batch, strict=True))
     )
     # Slower work has a thread of its own, so that it holds up no list.
     unbatched: Batcher[Callable[[], Json], Json] = Batcher(lambda jobs: [job() for job in jobs])
+
+    async def stored_learner(body: LearnerRequest) -> StoredLearner | None:
+        if access is None or (user_id := learner_id(body)) is None:
+            return None
+        return await access.learner(user_id, choices=False)
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health", response_model=bodies.Health, openapi_extra={"security": []})
     async def health() -> Response:
         """Whether the server is up, and which files it uses."""
-        return json_reply(models.health())
+        store = {} if access is None else {"store": "up" if access.is_up else "down"}
+        return json_reply(models.health() | store)
 
     @app.get(f"{_LEARNER}/recommendations", response_model=bodies.ListReply)
     async def stored_recommendations(
@@ -72,12 +81,19 @@ def add_routes(app: FastAPI, models: ModelFiles) -> None:
         by: By = "concept",
     ) -> Response:
         """The concepts or videos to study next. An unknown learner gets the starter list."""
-        return json_reply(await batched(ListRequest(user_id=user_id, top=top, by=by, **filters)))
+        return await recommendations(ListRequest(user_id=user_id, top=top, by=by, **filters))
 
     @app.post("/v1/recommendations", response_model=bodies.ListReply)
     async def recommendations(body: ListRequest | None = None) -> Response:
         """The concepts or videos to study next, after the posted activity."""
-        return json_reply(await batched(body or ListRequest()))
+        request = body or ListRequest()
+        stored = await stored_learner(request)
+        reply = await batched((request, stored))
+        if access is not None and stored is not None:
+            access.record_shown(stored, list(map(_list_item, reply["items"])))
+            if stored.held_out is not None:
+                reply["held_out"] = stored.held_out
+        return json_reply(reply)
 
     @app.get(f"{_LEARNER}/mastery", response_model=bodies.MasteryReply)
     async def stored_mastery(
@@ -91,8 +107,9 @@ def add_routes(app: FastAPI, models: ModelFiles) -> None:
     async def mastery(body: MasteryRequest | None = None) -> Response:
         """Mastery after the posted answers. `top` plays no part."""
         request = body or MasteryRequest()
+        stored = await stored_learner(request)
         return json_reply(
-            await unbatched(lambda: models.service.mastery(request, request.practised))
+            await unbatched(lambda: models.service.mastery(request, request.practised, stored))
         )
 
     @app.get(f"{_LEARNER}/plan", response_model=bodies.PlanReply)
@@ -113,7 +130,8 @@ def add_routes(app: FastAPI, models: ModelFiles) -> None:
     @app.post("/v1/plan", response_model=bodies.PlanReply)
     async def plan(body: PlanRequest | None = None) -> Response:
         """What to study, in order, after the posted activity."""
-        return json_reply(await batched(body or PlanRequest()))
+        request = body or PlanRequest()
+        return json_reply(await batched((request, await stored_learner(request))))
 
     @app.get("/explorer/search", response_model=bodies.Matches, tags=["explorer"])
     async def search(
@@ -127,7 +145,12 @@ def add_routes(app: FastAPI, models: ModelFiles) -> None:
     @app.post("/explorer/overview", tags=["explorer"])
     async def learner_overview(body: PlanRequest) -> Response:
         """For the page, and free to change: all that it shows of a learner."""
-        return json_reply(await unbatched(lambda: overview(models.service, body)))
+        stored = await stored_learner(body)
+        return json_reply(await unbatched(lambda: overview(models.service, body, stored)))
+
+
+def _list_item(row: Json) -> ListItem:
+    return ListItem(row["course_id"], "list", row["rank"], row["video_id"], row["concept_id"])
 
 
 def json_reply(content: Json) -> Response:

@@ -2,22 +2,28 @@
 
 import gc
 import ipaddress
+import logging
 import os
 import socket
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from ackrec.server.connections import SHUTDOWN_SECONDS, TimedProtocol
 from ackrec.server.guard import LOOPBACK_NAMES
+from ackrec.server.live_options import check_live_options
 from ackrec.wording import Translations
 from data_pipeline.base.messages import InputError, log
 from data_pipeline.base.parameters import parameter
 from data_pipeline.tables.schema import DateOrder
 
 TOKEN_VARIABLE = "ACKREC_TOKEN"
+XAPI_TOKEN_VARIABLE = "ACKREC_XAPI_TOKEN"
+MOST_WORKERS = 64
 
 
 def serve(
@@ -30,6 +36,11 @@ def serve(
     translations: Translations = None,
     dates: DateOrder | None = None,
     encoding: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    lti: str | os.PathLike[str] | None = None,
+    holdout: float | None = None,
+    workers: int = 1,
+    keep_days: float | None = None,
 ) -> None:
     """Serve lists, plans and mastery over HTTP until the process is stopped.
 
@@ -44,17 +55,92 @@ def serve(
         translations: TOML files that add languages for the reasons, or reword sentences.
         dates: How to read a date such as 01/02/2024 in the catalogue.
         encoding: The encoding of catalogue files that are not Unicode.
+        store: An SQLite file, which is made if it is absent, or a PostgreSQL URL. An LMS sends
+            statements to it with the token in ACKREC_XAPI_TOKEN.
+        lti: A TOML file of the LMSs that may launch the learner's page.
+        holdout: The share of new learners who get the plain syllabus, from 0 to 1.
+        workers: How many processes serve. With several, a script must make this call under
+            `if __name__ == "__main__"`.
+        keep_days: Delete events, and the record of what was shown, so many days after they came.
     """
-    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    token, xapi_token = _token(TOKEN_VARIABLE), _token(XAPI_TOKEN_VARIABLE)
+    check_live_options(store, holdout, keep_days, token, xapi_token)
+    _check_workers(workers, lti is not None and store is None)
     hosts = accepted_hosts(host, allowed_hosts, token)
+    options = {
+        "model": model,
+        "tracer": tracer,
+        "token": token,
+        "hosts": hosts,
+        "catalogue": catalogue,
+        "translations": translations,
+        "dates": dates,
+        "encoding": encoding,
+        "store": store,
+        "lti": lti,
+        "holdout": holdout,
+        "keep_days": keep_days,
+        "xapi_token": xapi_token,
+    }
     with _listener(host, port) as listener:
-        from ackrec.server.app import create_app
-
-        app = create_app(model, tracer, token, hosts, catalogue, translations, dates, encoding)
-        _favour_latency()
         shown = f"[{host}]" if ":" in host else host
-        log.info(f"Serving http://{shown}:{listener.getsockname()[1]}/ (Ctrl+C stops it).")
-        uvicorn.Server(server_config(app)).run([listener])
+        address = f"http://{shown}:{listener.getsockname()[1]}/"
+        announce = partial(log.info, f"Serving {address} (Ctrl+C stops it).")
+        if workers == 1:
+            return _run(listener, options, announce)
+        from ackrec.live.store import Store
+        from ackrec.server.workers import supervise
+
+        settings = None
+        if store is not None:
+            with Store.open(store) as opened:
+                settings = opened.settings
+        work = partial(_run_worker, listener, options, settings, log.getEffectiveLevel())
+        supervise(work, workers, announce)
+
+
+def _run(listener: socket.socket, options: dict[str, Any], on_ready: Callable[[], None]) -> None:
+    from ackrec.server.app import create_app
+
+    app = create_app(**options)
+    _favour_latency()
+    on_ready()
+    uvicorn.Server(server_config(app)).run([listener])
+
+
+def _run_worker(
+    listener: socket.socket,
+    options: dict[str, Any],
+    store_settings: dict[str, str] | None,
+    log_level: int,
+    on_ready: Callable[[], None],
+) -> None:
+    from ackrec.live.store import Store
+    from data_pipeline.tables.store.database import Database
+
+    if not log.hasHandlers():
+        log.addHandler(logging.StreamHandler())
+    log.setLevel(log_level)
+    if store_settings is not None:  # so that a worker can start while the database is down
+        options = options | {"store": Store(Database(options["store"]), store_settings)}
+    _run(listener, options, on_ready)
+
+
+def _token(variable: str) -> str | None:
+    token = os.environ.get(variable, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(f"{variable} cannot be sent in a header. Use printable ASCII only.")
+    return token or None
+
+
+def _check_workers(workers: int, has_store_in_memory: bool) -> None:
+    if not 1 <= workers <= MOST_WORKERS:
+        raise InputError(f"{parameter('workers', workers)} is not from 1 to {MOST_WORKERS}.")
+    if workers > 1 and has_store_in_memory:
+        raise InputError(
+            f"With {parameter('lti')}, workers must share a store. Add "
+            f"{parameter('store', 'ackrec.db')}."
+        )
 
 
 def server_config(app: ASGIApp) -> uvicorn.Config:
@@ -83,8 +169,6 @@ def accepted_hosts(host: str, allowed: Collection[str], token: str | None) -> li
             f"{option} lets other machines read learners' data, so it needs a token. Set "
             f"{TOKEN_VARIABLE} to a long random text, such as `openssl rand -hex 32` prints."
         )
-    if token is not None and not (token.isascii() and token.isprintable()):
-        raise InputError(f"{TOKEN_VARIABLE} cannot be sent in a header. Use printable ASCII only.")
     # A load balancer calls by addresses unknown here; there the token is the guard.
     return [*LOOPBACK_NAMES, host, *allowed] if is_loopback or allowed else None
 

@@ -2,24 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import pandas as pd
 import pyarrow as pa
 
+from ackrec.live import histories
+from ackrec.live.records import StoredLearner
+from ackrec.live.syllabus import syllabus_list
 from ackrec.planning.levels import MasteryLevels
 from ackrec.planning.mastery import PlanMastery
 from ackrec.planning.planner import Planner, PlanOptions
-from ackrec.queries import time_of_asking
+from ackrec.queries import Query, time_of_asking
 from ackrec.recommending.filters import CandidateFilter
 from ackrec.recommending.learners import LearnerHistories
 from ackrec.recommending.recommender import Recommender
 from ackrec.results import QueryResult
 from ackrec.server.bodies import LIST_LENGTH, LearnerRequest, ListRequest, PlanRequest, ViewRow
 from ackrec.server.notes import request_notes
-from ackrec.server.queries import query_of
+from ackrec.server.queries import learner_id, query_of
 from ackrec.server.search import SearchIndex
 from ackrec.wording import Catalogue, Language
 from data_pipeline.base.messages import InputError
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
 
 Json = dict[str, Any]
+RowsT = TypeVar("RowsT", LearnerHistories, QueryResult)
 
 
 class NoTracer(InputError):
@@ -40,10 +45,11 @@ class ListOptions(NamedTuple):
     top: int
     candidates: CandidateFilter
     language: Language
+    held_out: bool = False
 
     @property
     def key(self) -> Hashable:
-        return self.top, self.candidates.key, self.language
+        return self.top, self.candidates.key, self.language, self.held_out
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,10 @@ class Service:
     def search_index(self) -> SearchIndex:
         return SearchIndex(self.network.dataset)
 
-    def warm_up(self) -> None:
+    def warm_up(self, has_store: bool = False) -> None:
         """Answer once in each way, so that no caller waits for compiling and any fault shows."""
+        if has_store:
+            histories.prepare(self.recommender, self.tracer)
         ids, lengths = self.network.dataset.ids, self.network.histories.activity.lengths
         stored = LearnerRequest(user_id=ids["learner"][lengths.argmax()])
         posted = LearnerRequest(views=[ViewRow(video_id=video) for video in ids["video"][:1]])
@@ -87,13 +95,17 @@ class Service:
         if self.tracer is not None:
             self.mastery(LearnerRequest(user_id=self.tracer.dataset.ids["learner"][0]))
 
-    def answer(self, bodies: Sequence[ListRequest | PlanRequest]) -> list[Json | Exception]:
+    def answer(
+        self,
+        bodies: Sequence[ListRequest | PlanRequest],
+        stored: Sequence[StoredLearner | None] = (),
+    ) -> list[Json | Exception]:
         """Return a reply to each, or its own error: one bad request never spoils another."""
         replies: dict[int, Json | Exception] = {}
         batches: dict[Hashable, dict[int, PreparedRequest]] = defaultdict(dict)
         for number, body in enumerate(bodies):
             try:
-                request = self.prepare(body)
+                request = self.prepare(body, stored[number] if stored else None)
                 batches[request.options.key][number] = request
             except Exception as error:
                 replies[number] = error
@@ -101,22 +113,32 @@ class Service:
             replies.update(zip(batch, self.replies(list(batch.values())), strict=True))
         return [replies[number] for number in range(len(bodies))]
 
-    def prepare(self, body: ListRequest | PlanRequest) -> PreparedRequest:
+    def query(self, body: LearnerRequest, stored: StoredLearner | None) -> Query:
+        """The request's rows, with what the store has of its learner."""
+        query = query_of(body)
+        if stored is None:
+            return query
+        return histories.with_stored(query, stored, self.recommender, self.tracer)
+
+    def prepare(
+        self, body: ListRequest | PlanRequest, stored: StoredLearner | None = None
+    ) -> PreparedRequest:
         """Check one request, and look up its learner."""
         with request_notes() as notes:
-            query, time = query_of(body), time_of_asking(body.as_of or None, body.dates)
+            query, time = self.query(body, stored), time_of_asking(body.as_of or None, body.dates)
             learner = self.recommender.learners(query, time)
             target = Target(getattr(body, "by", "concept"), body.other_courses)
             filters = body.courses, body.own_courses, body.exclude
             candidates = CandidateFilter.of(self.network, *filters, target, self.schedule.at(time))
             language = self.languages.language(body.language)
             if isinstance(body, ListRequest):
-                top = body.top or LIST_LENGTH
-                return PreparedRequest(ListOptions(top, candidates, language), learner, None, notes)
+                held_out = bool(stored and stored.held_out)
+                listed = ListOptions(body.top or LIST_LENGTH, candidates, language, held_out)
+                return PreparedRequest(listed, _as_asked(learner, body, stored), None, notes)
             levels = MasteryLevels(body.weak, body.mastered)
             options = self.planner.options(body.goal, body.top, levels, candidates, language)
             mastery = self.planner.mastery(query, learner, levels, time)
-            return PreparedRequest(options, learner, mastery, notes)
+            return PreparedRequest(options, _as_asked(learner, body, stored), mastery, notes)
 
     def replies(self, requests: list[PreparedRequest]) -> list[Json]:
         """Score requests that have equal options as one batch."""
@@ -124,20 +146,32 @@ class Service:
         options = requests[0].options
         with request_notes():
             if isinstance(options, ListOptions):
-                result = self.recommender.lists(learners, *options)
+                lists = syllabus_list if options.held_out else Recommender.lists
+                top, candidates, language, _ = options
+                result = lists(self.recommender, learners, top, candidates, language)
             else:
                 mastery = PlanMastery.stack([one.mastery for one in requests if one.mastery])
                 result = self.planner.plans(learners, mastery, options)
         is_known = self.recommender.ranker.scorer.is_known(learners.histories)
         return _replies(result, (~is_known).tolist(), [request.notes for request in requests])
 
-    def mastery(self, body: LearnerRequest, practised: bool = False) -> Json:
+    def mastery(
+        self, body: LearnerRequest, practised: bool = False, stored: StoredLearner | None = None
+    ) -> Json:
         """The reply to a request for mastery."""
         if self.tracer is None:
             raise NoTracer("This server has no tracer. For mastery, start it with one.")
         with request_notes() as notes:
-            result = self.tracer.mastery_rows(query_of(body), practised)
+            result = self.tracer.mastery_rows(self.query(body, stored), practised)
+        result = _as_asked(result, body, stored)
         return _replies(result, [not result.columns["answers"].any()], [notes])[0]
+
+
+def _as_asked(rows: RowsT, body: LearnerRequest, stored: StoredLearner | None) -> RowsT:
+    """Under the id that the request gave, which may be an alias."""
+    if stored is None:
+        return rows
+    return replace(rows, user_ids=pd.Index([learner_id(body)], dtype="str"))
 
 
 def _replies(result: QueryResult, is_starter: list[bool], notes: list[list[str]]) -> list[Json]:

@@ -20,6 +20,7 @@ READ_SECONDS = 1.0
 WRITE_SECONDS = 4.0
 _UPKEEP_SECONDS = 600.0
 _TICK_SECONDS = 0.1
+_PING_SECONDS = 0.25
 _RETENTION_EVERY_SECONDS = 600
 _MOST_WAITING_EXPOSURES = 20_000
 _EXPOSURES_PER_COMMIT = 200
@@ -67,6 +68,8 @@ class StoreAccess:
 
     async def add_events(self, events: Sequence[Event]) -> Receipt:
         """Store a batch, in one commit with the others that wait."""
+        if not events:
+            return Receipt(0, 0, 0)
         future: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
         self._batches.append((events, future))
         if self._committing is None or self._committing.done():
@@ -85,9 +88,10 @@ class StoreAccess:
     async def running(self) -> AsyncIterator[None]:
         """Do the background work for as long as the block lasts, and then close the store."""
         with suppress(StoreUnavailable):
+            await self._check_health()
             await self._copy_aliases()
         chores = [
-            (self._check_health, _TICK_SECONDS * 2),
+            (self._check_health, _PING_SECONDS),
             (self._save_exposures, _TICK_SECONDS),
             (self._copy_aliases, _TICK_SECONDS),
             (self._delete_old_rows, _RETENTION_EVERY_SECONDS),
@@ -148,8 +152,7 @@ class StoreAccess:
                         future.set_result(receipt)
 
     async def _check_health(self) -> None:
-        if not self.is_up:
-            await self._read(self.store.ping)
+        await self._read(self.store.ping)
 
     async def _save_exposures(self) -> None:
         while self._exposures and self.is_up:
@@ -179,7 +182,8 @@ async def _repeat(chore: Callable[[], Any], pause: float) -> None:
         try:
             await chore()
         except StoreUnavailable:
-            await asyncio.sleep(_TICK_SECONDS * 2)
+            await asyncio.sleep(_TICK_SECONDS)
+            continue
         except Exception as error:
             log.error(f"{type(error).__name__} in the store's background work.")
         await asyncio.sleep(pause)

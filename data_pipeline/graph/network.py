@@ -1,6 +1,7 @@
 """The learner, course, video, teacher and concept network, as typed sparse relations."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -207,9 +208,11 @@ def build_network(
     """
     dataset = only_activity(load(data, dates, encoding, transcripts=False), activity)
     dataset.require(*([activity] if activity else ACTIVITY_TABLES), purpose="Recommending")
+    aliases = dataset.aliases
     dataset = without_stray_items(dataset)
     report_outliers(dataset)
-    network = Network(dataset.with_own_concepts("video") if dataset.has("views") else dataset)
+    tagged = dataset.with_own_concepts("video") if dataset.has("views") else dataset
+    network = Network(replace(tagged, aliases=aliases) if aliases else tagged)
     if not network.meetings.nnz:
         raise InputError(
             f"No video in {dataset.place('views')} has a concept in "

@@ -47,6 +47,9 @@ FORMATS = {
         is_log=True,
         export_file="moodle_backup.xml",
     ),
+    "store": Format(
+        ".store", rb"\ASQLite format 3\0(?s:.*)ackrec_", ("since", "until"), is_log=True
+    ),
     "assistments": Format(".assistments", rb"order_id.*problem_id", encoding="windows-1252"),
     "riiid": Format(".riiid", rb"answered_correctly"),
     "oulad": Format(".oulad", rb"code_presentation", _FILTERS),

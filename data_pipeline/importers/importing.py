@@ -15,7 +15,7 @@ import pandas as pd
 from data_pipeline.base.messages import InputError, collected_notes, first_few, log, unknown
 from data_pipeline.base.output import changing_folder
 from data_pipeline.base.parameters import parameter
-from data_pipeline.importers import database, edits, folder, log_events, sites
+from data_pipeline.importers import database, edits, folder, log_events, sites, store
 from data_pipeline.importers import table as any_table
 from data_pipeline.importers.appending import Overlap
 from data_pipeline.importers.formats import FORMATS, check_options
@@ -59,8 +59,9 @@ def import_data(
     """Import a platform's export, a public data set or any table into a data folder.
 
     Args:
-        format: The source's format, such as "openedx", "moodle", "xapi" or "table".
+        format: The source's format, such as "openedx", "moodle", "xapi", "store" or "table".
         source: Files, folders or archives. For "table", also a DataFrame or a database's URL.
+            For "store", a server's store: its file or its URL.
         out: The data folder.
         course: Keep only these courses.
         since: Keep events from this day or time on.
@@ -119,6 +120,9 @@ def import_data(
         request = TableImport(_one_source(source, table), str(table), columns or {}, query, split)
         sources = request.files
         _check_sources(sources, out / f"{table}.csv")
+    elif format == "store":
+        request, location = None, _store_location(source)
+        sources = database.file_of(location) if database.is_url(location) else [Path(location)]
     else:
         request, sources = None, _format_sources(source, format)
         _check_sources(sources, out)
@@ -130,7 +134,9 @@ def import_data(
             added = journal.source(format, prefix, table)
             edits.take(job, journal)
             folder.check(journal, added, update)
-            if request is None:
+            if format == "store":
+                store.read(job, location)
+            elif request is None:
                 _read(job, format, append)
             else:
                 any_table.read(job, request, min_events, is_whole=not append)
@@ -170,6 +176,13 @@ def _one_source(source: Sources, table: str | None) -> Path | pd.DataFrame | str
         )
     [one] = given
     return one if isinstance(one, pd.DataFrame) or database.is_url(one) else Path(one)
+
+
+def _store_location(source: Sources) -> str:
+    given = [source] if isinstance(source, pd.DataFrame | str | os.PathLike) else list(source)
+    if len(given) != 1 or isinstance(given[0], pd.DataFrame):
+        raise InputError("Give one store: its file, or its URL.")
+    return os.fspath(given[0])
 
 
 def _format_sources(source: Sources, format: str) -> list[Path]:

@@ -36,6 +36,12 @@ def read(job: ImportJob) -> None:
 
 
 def derive(job: ImportJob) -> None:
+    settle_statements(job)
+    event_tables.derive(job)
+
+
+def settle_statements(job: ImportJob) -> None:
+    """Leave one event for each thing that the statements say was done."""
     _drop_questions(job)  # first, or those of a voided problem would stand in for it
     # A void has no event_id here, so it cannot itself be voided.
     voided = "DELETE FROM events WHERE event_id IN (SELECT item_id FROM events WHERE kind = 'void')"
@@ -51,7 +57,6 @@ def derive(job: ImportJob) -> None:
     job.summary.skip(log_events.REPEATED, job.value(repeated))
     _join_questions(job)
     xapi_ids.separate_namesakes(job)
-    event_tables.derive(job)
 
 
 def _resolve_chosen_courses(job: ImportJob) -> None:

@@ -82,6 +82,13 @@ class Database:
             yield connection
             connection.exec_driver_sql("COMMIT")
 
+    def streaming(self) -> Connection:
+        """A connection whose results can be fetched in parts, which needs a transaction."""
+        connection = self.engine.connect()
+        if not self.is_sqlite:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        return connection
+
     def abandon_connections(self) -> None:
         """Make new connections from now on, as those in use may never answer."""
         if not self.is_sqlite:

@@ -21,6 +21,13 @@ REVISION = "0001"
 VERSION_TABLE = "ackrec_version"
 # The `site` of an event that was posted as a row, and so is no xAPI statement.
 POSTED = ""
+# The table that each kind of event is a row of.
+EVENT_TABLES = {
+    "view": "views",
+    "click": "clicks",
+    "answer": "answers",
+    "enrolment": "enrollments",
+}
 
 metadata = MetaData()
 

@@ -1,0 +1,1 @@
+"""The routes that write to the store: events as rows, aliases, and an LMS's xAPI statements."""
