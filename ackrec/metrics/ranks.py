@@ -3,13 +3,14 @@
 import numba
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from data_pipeline.graph.relations import nth_absent, row_of
 
 SAMPLED_NEGATIVES = 99
 CANDIDATES = ("sampled", "full")
 METRICS = ("HR@1", "HR@5", "HR@10", "HR@20", "NDCG@5", "NDCG@10", "NDCG@20", "MRR", "AUC")
+_CUTOFFS = (1, 5, 10, 20)
 
 
 def sample_negatives(
@@ -36,39 +37,64 @@ def sample_negatives(
 def rank_positives(
     scores: np.ndarray, positives: sparse.csr_array, met: sparse.csr_array, negatives: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each positive's rank and number of negatives, sampled and full. Ties take their mean rank.
+    """Each positive's rank, its negatives and those that tie with it, sampled and full.
 
-    A positive scored minus infinity is not `listed`, and so a miss whatever its rank.
+    The rank is the mean of those that the ties allow. A positive scored minus infinity is not
+    `listed`, and so a miss whatever its rank.
     """
     query, concept = row_of(positives), positives.indices
     excluded = positives + met
     positive_scores = scores[query, concept]
     negative_scores, is_real = scores[query[:, None], negatives], negatives >= 0
-    ahead = (negative_scores > positive_scores[:, None]) + 0.5 * (
-        negative_scores == positive_scores[:, None]
+    ahead = ((negative_scores > positive_scores[:, None]) & is_real).sum(axis=1)
+    ties = ((negative_scores == positive_scores[:, None]) & is_real).sum(axis=1)
+    full_ahead, full_ties = _ahead_and_tied(
+        scores, query, positive_scores, excluded.indptr, excluded.indices
     )
     return {
-        "sampled_rank": 1 + (ahead * is_real).sum(axis=1),
+        "sampled_rank": 1 + ahead + ties / 2,
         "sampled_negatives": is_real.sum(axis=1),
-        "full_rank": _full_ranks(scores, query, positive_scores, excluded.indptr, excluded.indices),
+        "full_rank": 1 + full_ahead + full_ties / 2,
         "full_negatives": scores.shape[1] - np.diff(excluded.indptr)[query],
         "listed": positive_scores > -np.inf,
+        "sampled_ties": ties,
+        "full_ties": full_ties,
     }
 
 
 def metric_values(ranks: pd.DataFrame, candidates: str) -> np.ndarray:
-    """(positives, METRICS): what each positive adds to each metric."""
+    """(positives, METRICS): what each positive adds, in expectation over its tied ranks."""
     rank = ranks[f"{candidates}_rank"].to_numpy()
     negatives = ranks[f"{candidates}_negatives"].to_numpy()
-    place = np.where(ranks["listed"], rank, np.inf)
+    first, width = _tied_places(ranks, candidates)
+    chances = place_chances(ranks, candidates, max(_CUTOFFS))
     values = {
-        "MRR": 1 / place,
+        # A difference of digammas is a sum of reciprocals.
+        "MRR": (special.digamma(first + width) - special.digamma(first)) / width * ranks["listed"],
         "AUC": np.where(negatives > 0, 1 - (rank - 1) / np.maximum(negatives, 1), 0.5),
     }
-    for cutoff in (1, 5, 10, 20):
-        values[f"HR@{cutoff}"] = (place <= cutoff).astype(float)
-        values[f"NDCG@{cutoff}"] = (place <= cutoff) * gain(place)
+    for cutoff in _CUTOFFS:
+        values[f"HR@{cutoff}"] = chances[:, :cutoff].sum(axis=1)
+        values[f"NDCG@{cutoff}"] = chances[:, :cutoff] @ gain(np.arange(1, cutoff + 1))
     return np.column_stack([values[name] for name in METRICS])
+
+
+def place_chances(ranks: pd.DataFrame, candidates: str, places: int) -> np.ndarray:
+    """(positives, places): the chance that each positive is first, second and so on."""
+    first, width = _tied_places(ranks, candidates)
+    chance = ranks["listed"].to_numpy() / width
+    return places_within(first, width, np.arange(1, places + 1)) * chance[:, None]
+
+
+def places_within(first: np.ndarray, width: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """(ranges, places): whether each place is among the `width` places from `first` on."""
+    return (place >= first[:, None]) & (place < (first + width)[:, None])
+
+
+def _tied_places(ranks: pd.DataFrame, candidates: str) -> tuple[np.ndarray, np.ndarray]:
+    """The first place that each positive could take, and how many it could."""
+    ties = ranks[f"{candidates}_ties"].to_numpy()
+    return ranks[f"{candidates}_rank"].to_numpy() - ties / 2, ties + 1
 
 
 def gain(rank: np.ndarray) -> np.ndarray:
@@ -77,21 +103,22 @@ def gain(rank: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
-def _full_ranks(
+def _ahead_and_tied(
     scores: np.ndarray,
     query: np.ndarray,
     positive_scores: np.ndarray,
     indptr: np.ndarray,
     excluded: np.ndarray,
 ) -> np.ndarray:
-    ranks = np.empty(len(query))
+    counts = np.empty((2, len(query)), np.int64)
     for positive in range(len(query)):
         row, score = scores[query[positive]], positive_scores[positive]
-        halves = 0  # two for a concept ahead, one for a tie
+        ahead = tied = 0
         for concept in range(len(row)):
-            halves += int(row[concept] > score) + int(row[concept] >= score)
+            ahead += int(row[concept] > score)
+            tied += int(row[concept] == score)
         for cell in range(indptr[query[positive]], indptr[query[positive] + 1]):
-            excluded_score = row[excluded[cell]]
-            halves -= int(excluded_score > score) + int(excluded_score >= score)
-        ranks[positive] = 1 + halves / 2
-    return ranks
+            ahead -= int(row[excluded[cell]] > score)
+            tied -= int(row[excluded[cell]] == score)
+        counts[0, positive], counts[1, positive] = ahead, tied
+    return counts

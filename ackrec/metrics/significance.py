@@ -11,20 +11,24 @@ from scipy import special
 from ackrec.metrics.intervals import learner_sums
 
 ALPHA = 0.05
+LEARNERS_ONLY = "learners"
 
 
 @dataclass(frozen=True)
 class Results:
     """What one model scored, over all its runs."""
 
-    values: np.ndarray  # (positives, measures), the mean of the runs
-    runs: np.ndarray  # (runs, measures), the mean of the positives
+    values: np.ndarray  # (positives or queries, measures), the mean of the runs
+    runs: np.ndarray  # (runs, measures), the mean of those rows
     is_random: bool  # whether another seed might score otherwise
 
+    @property
+    def covers_training(self) -> bool:
+        """Whether the runs show how much the result depends on the seed."""
+        return len(self.runs) > 1 or not self.is_random
 
-def paired_test(
-    first: Results, second: Results, learner: np.ndarray, concept: np.ndarray
-) -> dict[str, np.ndarray]:
+
+def paired_test(first: Results, second: Results, learner: np.ndarray) -> dict[str, np.ndarray]:
     """For each measure, the mean `difference`, its 95% bounds and a two-sided `p`.
 
     A t-test whose variance is that between learners plus that between each model's seeds.
@@ -36,12 +40,6 @@ def paired_test(
     for runs in (first.runs, second.runs):
         if len(runs) > 1:
             parts.append((runs.var(axis=0, ddof=1) / len(runs), len(runs) - 1))
-    if any(side.is_random and len(side.runs) == 1 for side in (first, second)):
-        # One run cannot show how seeds differ. But a seed changes what is learned of each
-        # concept, which moves all that concept's positives together, and one run does show that.
-        shared, concepts = _clustered_variance(residuals, concept)
-        alone, _ = _clustered_variance(residuals, np.arange(len(residuals)))
-        parts.append((np.maximum(shared - alone, 0), concepts))
     variance = np.sum([part for part, _ in parts], axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         # Welch and Satterthwaite's degrees of freedom.
@@ -65,17 +63,28 @@ def holm(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def all_pairs(
-    results: Mapping[str, Results], learner: np.ndarray, concept: np.ndarray
-) -> pd.DataFrame:
+def with_verdicts(tests: pd.DataFrame, covers_training: pd.Series) -> pd.DataFrame:
+    """Add p_adjusted, different and covers to the `p` of each pair and `measure`.
+
+    A measure's family is every pair, since the best model is known only once the results are in.
+    Two models are `different` only by a test that `covers` their training as well as the learners.
+    """
+    adjusted = tests.groupby("measure")["p"].transform(lambda p: holm(p.to_numpy()))
+    return tests.assign(
+        p_adjusted=adjusted,
+        different=(adjusted < ALPHA) & covers_training,
+        covers=covers_training.map({False: LEARNERS_ONLY, True: "learners and training"}),
+    )
+
+
+def all_pairs(results: Mapping[str, Results], learner: np.ndarray) -> pd.DataFrame:
     """Test each pair of models, and report it both ways round.
 
-    The columns are name, against, measure, difference, low, high, p, p_adjusted and different.
-    A measure's family is every pair, since the best model is known only once the results are in.
+    The columns are name, against, measure, difference, low, high, and those of `with_verdicts`.
     """
     pairs = list(combinations(results, 2))
     frames = [
-        pd.DataFrame(paired_test(results[name], results[against], learner, concept))
+        pd.DataFrame(paired_test(results[name], results[against], learner))
         .reset_index(names="measure")
         .assign(name=name, against=against)
         for name, against in pairs
@@ -83,8 +92,8 @@ def all_pairs(
     columns = ["name", "against", "measure", "difference", "low", "high", "p"]
     tests = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
     tests = tests[columns].astype({"measure": int, "p": float})
-    tests["p_adjusted"] = tests.groupby("measure")["p"].transform(lambda p: holm(p.to_numpy()))
-    tests["different"] = tests["p_adjusted"] < ALPHA
+    covered = [name for name in results if results[name].covers_training]
+    tests = with_verdicts(tests, tests["name"].isin(covered) & tests["against"].isin(covered))
     reversed_pairs = tests.assign(
         name=tests["against"],
         against=tests["name"],

@@ -42,6 +42,7 @@ def ablation_page(study: Ablation) -> Page:
     page = Page(f"{study.model}: {subject}", finding(study), findings.about(study.protocol))
     sections.summary_table(page, study, order)
     page.text(_VARIANTS if study.over == "variants" else "")
+    page.text(sections.METAPATH_LETTERS if study.over.endswith("paths") else "")
     if study.problems:
         rows = [(name, *problem) for name, problem in study.problems.items()]
         page.table(pd.DataFrame(rows, columns=["Setting", "Status", "Cause"]), "Without a result")
@@ -60,6 +61,8 @@ def finding(study: Ablation) -> str:
     """State the result in a sentence or two."""
     found = findings.conclusion(study, _SUBJECTS[study.over][1].format)
     found = f"The{found[3:]}" if found.startswith("the ") else found
+    if study.problems:
+        found += f" {len(study.problems)} of the {len(study.settings)} settings could not be run."
     alone = study.paths.dropna(subset="alone")
     if len(alone) < 2:
         return found
@@ -67,6 +70,8 @@ def finding(study: Ablation) -> str:
     tests = findings.rows_for(study.pairs, study.primary_measure).set_index(["setting", "against"])
     if tests.loc[(first, second), "different"]:
         return f"{found} Alone, {first} is significantly the strongest path."
+    if findings.is_ahead(tests)[first, second]:
+        return f"{found} Alone, {first} is the strongest path in this run."
     return f"{found} Alone, {first} scores highest, but not significantly above {second}."
 
 

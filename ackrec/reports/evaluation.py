@@ -185,6 +185,7 @@ def _attention(page: Page, study: Evaluation) -> None:
             "Metapath attention",
             "Each node weighs its metapaths for itself. A bar is the mean weight, and its line "
             "spans the middle 80% of the nodes. To learn what a path adds, use ackrec ablate.",
+            sections.METAPATH_LETTERS,
         )
     for name, attention in with_attention.items():
         for kind, rows in pd.DataFrame(attention).groupby("kind", sort=False):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from ackrec.metrics.significance import ALPHA, LEARNERS_ONLY
 from ackrec.studies.comparison import Comparison, Measure
 from ackrec.studies.protocol import EvaluationProtocol
 from data_pipeline.base.messages import counted
@@ -13,7 +14,9 @@ SUMMARY_MEASURES: tuple[Measure, ...] = (
     ("sampled", "NDCG@10"),
     ("full", "HR@10"),
     ("full", "NDCG@10"),
+    ("list", "NDCG@10"),
 )
+ONE_SEED = "With one seed, the test covers the choice of learners, and not chance in training."
 
 
 def measure_name(measure: Measure) -> str:
@@ -37,6 +40,11 @@ def primary_tests(study: Comparison) -> pd.DataFrame:
     return tests.set_index(study.label).loc[study.best_first[1:]]
 
 
+def is_ahead(tests: pd.DataFrame) -> pd.Series:
+    """Whether each gap is more than the choice of learners explains, in the runs that were made."""
+    return tests["p_adjusted"] < ALPHA
+
+
 def listed(names: Sequence[str]) -> str:
     """Join names as `a, b and c`, or `a, b and 4 others`."""
     shown = list(names) if len(names) <= 3 else [*names[:2], f"{len(names) - 2} others"]
@@ -50,10 +58,12 @@ def conclusion(study: Comparison, wording: Callable[[str], str] = str) -> str:
     if not others:
         return f"{best} has a {measure_name(study.primary_measure)} of {values[first]:.3f}."
     tests = primary_tests(study)
-    if close := [wording(name) for name in tests.index[~tests["different"]]]:
+    if close := [wording(name) for name in tests.index[~is_ahead(tests)]]:
         tied = listed(close) if len(close) < 3 else f"{len(close)} other {study.label}s"
         return f"{best} has the highest {figure}, but the data cannot tell it from {tied}."
     second = f"{wording(others[0])} ({values[others[0]]:.3f})"
+    if not tests["different"].all():
+        return f"{best} has the highest {figure}, ahead of {second} in this run. {ONE_SEED}"
     return f"{best} has the highest {figure}, significantly ahead of {second}."
 
 
@@ -73,5 +83,7 @@ def summary(study: Comparison) -> pd.DataFrame:
 
 
 def against_best(study: Comparison) -> pd.Series:
-    words = primary_tests(study)["different"].map({True: "worse", False: "not told apart"})
+    tests = primary_tests(study)
+    words = tests["covers"].map(lambda covers: "worse" + " in this run" * (covers == LEARNERS_ONLY))
+    words = words.where(is_ahead(tests), "not told apart")
     return words.reindex(study.best_first).astype("str").fillna("best")

@@ -6,10 +6,13 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from ackrec.metrics.lists import LIST_METRICS
 from ackrec.metrics.ranks import CANDIDATES, SAMPLED_NEGATIVES
+from ackrec.metrics.significance import LEARNERS_ONLY
 from ackrec.recommending.models.graph_settings import GraphSettings
 from ackrec.reports.commands import command_line, overrides
 from ackrec.reports.findings import (
+    ONE_SEED,
     SUMMARY_MEASURES,
     against_best,
     estimates,
@@ -24,7 +27,6 @@ from ackrec.settings import Settings
 from ackrec.studies.comparison import Comparison, Measure
 from ackrec.studies.protocol import too_few_negatives_note
 from data_pipeline.base.messages import counted
-from data_pipeline.graph import metapaths
 from data_pipeline.tables.schema import TABLES
 
 _SPLITS = {
@@ -34,6 +36,10 @@ _SPLITS = {
     "replay": "The models train on the rows before the cutoff. Every step from then on is held "
     "out, and is ranked from the learner's history up to that step.",
 }
+METAPATH_LETTERS = (
+    "In a metapath, U is a learner, K a concept, C a course, V a video and T a teacher. So U-C-U "
+    "joins learners who share a course."
+)
 OUTSIDE = (
     "A learner's own courses are those that they had enrolled in or watched. Whatever those teach "
     "is neither a positive nor a candidate."
@@ -47,9 +53,9 @@ _METRIC_GROUPS = {
 
 def summary_table(page: Page, study: Comparison, order: Sequence[str]) -> None:
     where = " of other courses" * study.protocol.target.other_courses
-    columns = {
-        f"{among.capitalize()} {metric}": (among, metric) for among, metric in SUMMARY_MEASURES
-    }
+    # The deciding measure comes first, where a phone shows it.
+    measures = dict.fromkeys([study.primary_measure, *SUMMARY_MEASURES])
+    columns = {f"{among.capitalize()} {metric}": (among, metric) for among, metric in measures}
     table = _with_intervals(study, columns, order)
     if len(order) > 1:
         table["Against the best"] = against_best(study)[list(order)].to_numpy()
@@ -70,7 +76,7 @@ def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]
         *([OUTSIDE] if protocol.target.other_courses else []),
         f"Sampled figures rank each positive among {SAMPLED_NEGATIVES} random {by}s that the "
         "learner has not met, the same for every model. Full figures rank it among all of them, "
-        "as a platform would. Tied scores take their mean rank.",
+        "as a platform would. Where scores tie, each metric is its mean over their orders.",
     )
     whole, train = protocol.whole.dataset, protocol.train.dataset
     network = protocol.whole
@@ -99,11 +105,12 @@ def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]
         )
     used = [s.user_paths + s.concept_paths for s in settings if isinstance(s, GraphSettings)]
     for metapath in dict.fromkeys(chain.from_iterable(used)):
-        if cause := metapaths.lacking(protocol.train, metapath):
+        if cause := protocol.lacking(metapath):
             omissions.append(f"The training data has no {metapath}: {cause}.")
     omissions += filter(None, [too_few_negatives_note(protocol.test_set)])
     page.subsection("What was left out", "" if omissions else "Nothing.")
     page.bullets(omissions)
+    page.text(METAPATH_LETTERS if any(map(protocol.lacking, chain.from_iterable(used))) else "")
     uncut = [name for name in events if train.has(name) and not protocol.whole.shares_clock(name)]
     if uncut:
         page.note(
@@ -122,12 +129,19 @@ def metrics_section(page: Page, study: Comparison, order: Sequence[str]) -> None
         "All metrics",
         "Each is a mean over positives, with a 95% bootstrap interval over learners. Intervals "
         "that overlap can still hide a real difference, which the paired tests find.",
+        "Quote the sampled figures beside the ACKRec paper's, and the list figures beside those of "
+        "other libraries. List figures judge each query's whole list, in which its positives "
+        "compete, and are means over queries. Full figures rank each positive on its own.",
     )
     for group, metrics in _METRIC_GROUPS.items():
         for among in CANDIDATES:
             table = _with_intervals(study, {metric: (among, metric) for metric in metrics}, order)
             caption = f"{among.capitalize()} ranking: {group}"
             page.table(table, caption, best=dict.fromkeys(metrics, "max"))
+    for names in (("Recall", "Precision"), ("NDCG", "MAP")):
+        metrics = tuple(metric for metric in LIST_METRICS if metric.startswith(names))
+        table = _with_intervals(study, {metric: ("list", metric) for metric in metrics}, order)
+        page.table(table, f"Whole lists: {listed(names)}", best=dict.fromkeys(metrics, "max"))
 
 
 def tests_section(page: Page, study: Comparison) -> None:
@@ -136,8 +150,9 @@ def tests_section(page: Page, study: Comparison) -> None:
         page.section(
             "Which differences are real",
             f"Each {study.label} is paired with the best, positive by positive. The test allows "
-            "for the variation between learners and between seeds. Holm's correction covers "
-            f"{counted(count * (count - 1) // 2, 'pair')}, since any could have been the best.",
+            "for the variation between learners, and between the seeds that were run. Holm's "
+            f"correction covers {counted(count * (count - 1) // 2, 'pair')}, since any could have "
+            "been the best.",
         )
         tests = primary_tests(study)
         bounds = tests[["difference", "low", "high"]].itertuples(index=False)
@@ -146,17 +161,11 @@ def tests_section(page: Page, study: Comparison) -> None:
             "Difference": [interval(gap, low, high, "+.3f") for gap, low, high in bounds],
             "p": tests["p"].map(_p_text),
             "Corrected p": tests["p_adjusted"].map(_p_text),
-            "Significant": tests["different"],
+            "Verdict": against_best(study)[tests.index],
         }
         page.table(pd.DataFrame(table), f"Difference from {study.best_first[0]} in {name}")
-        if any(
-            len(results) == 1 and results[0].is_random for results in study.run_results.values()
-        ):
-            page.note(
-                "Where a model that may depend on its seed ran once, the variation between seeds "
-                "is estimated from that between concepts. That misses a seed which trains better "
-                "or worse all round, so use --seeds 5 before you publish a difference."
-            )
+        if (tests["covers"] == LEARNERS_ONLY).any():
+            page.note(f"{ONE_SEED} Use --seeds 5 before you say that one {study.label} is better.")
     if len(study.runs) > 1:
         values = rows_for(study.seeds, study.primary_measure).groupby(study.label)["value"]
         spread = values.agg(Runs="size", Mean="mean", SD="std", Lowest="min", Highest="max")

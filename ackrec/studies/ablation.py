@@ -22,8 +22,7 @@ from ackrec.studies.runs import RunResult, plan_runs, run_model, total_seconds
 from ackrec.training.run import Run
 from data_pipeline.base.messages import InputError, log, unknown, warn, without_repeats
 from data_pipeline.base.parameters import parameter
-from data_pipeline.graph import metapaths
-from data_pipeline.graph.network import Activity, Network
+from data_pipeline.graph.network import Activity
 from data_pipeline.graph.splits import Cutoff
 from data_pipeline.graph.targets import By, Target
 from data_pipeline.tables.dataset import Data
@@ -148,7 +147,7 @@ def ablate(
             reused = store.reused
             run_once = partial(run_model, protocol, model_type, varied, name)
             try:
-                _check_metapaths(model_type, varied, over, protocol.train, first)
+                _check_metapaths(model_type, varied, over, protocol, first)
                 run_results[name] = [store.load_or_run(varied, run, run_once) for run in runs]
             except Exception as error:
                 problems[name] = status_of(error), describe_error(error)
@@ -198,11 +197,15 @@ def _study_settings(
 
 
 def _check_metapaths(
-    model_type: type[Model], settings: GraphSettings, over: str, network: Network, run: Run
+    model_type: type[Model],
+    settings: GraphSettings,
+    over: str,
+    protocol: EvaluationProtocol,
+    run: Run,
 ) -> None:
     """Refuse a metapath that the data lacks, which the model would silently skip."""
     key, paper_values = STUDIES[over]
     for metapath in getattr(settings, key) if paper_values is None else ():
-        if cause := metapaths.lacking(network, metapath):
-            raise Unsupported(f"The data has no {metapath}: {cause}.")
-        model_type(settings.model_copy(update={key: (metapath,)}), network, run).check()
+        if cause := protocol.lacking(metapath):
+            raise Unsupported(f"The training data has no {metapath}: {cause}.")
+        model_type(settings.model_copy(update={key: (metapath,)}), protocol.train, run).check()

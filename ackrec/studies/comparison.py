@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ackrec.metrics.intervals import mean_intervals
-from ackrec.metrics.ranks import CANDIDATES, METRICS, metric_values
+from ackrec.metrics.lists import LIST_METRICS, list_metric_values
+from ackrec.metrics.ranks import CANDIDATES, METRICS, metric_values, place_chances
 from ackrec.metrics.significance import Results, all_pairs
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.studies.runs import RunResult
@@ -19,7 +20,8 @@ from data_pipeline.graph.splits import Split
 from data_pipeline.tables.writing import made_from
 
 Measure = tuple[str, str]  # candidates, metric
-MEASURES: list[Measure] = [(among, metric) for among in CANDIDATES for metric in METRICS]
+_BY_POSITIVE: list[Measure] = [(among, metric) for among in CANDIDATES for metric in METRICS]
+MEASURES: list[Measure] = _BY_POSITIVE + [("list", metric) for metric in LIST_METRICS]
 _MEASURE_COLUMNS = ["candidates", "metric"]
 _MEASURE_TABLE = pd.DataFrame(MEASURES, columns=_MEASURE_COLUMNS)
 _MAX_K = 50
@@ -68,7 +70,9 @@ class Comparison:
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """The paired tests of every two names, with the columns of `tests`."""
-        tests = all_pairs(self._results, self._learner, self._concept)
+        of_lists = all_pairs(self._list_results, self.protocol.queries.learner)
+        of_lists["measure"] += len(_BY_POSITIVE)
+        tests = pd.concat([all_pairs(self._results, self._learner), of_lists], ignore_index=True)
         named = tests.join(_MEASURE_TABLE, on="measure").rename(columns={"name": self.label})
         return named[[self.label, "against", *_MEASURE_COLUMNS, *tests.columns[3:]]]
 
@@ -77,7 +81,8 @@ class Comparison:
         """Paired tests of each name `against` the best on each metric.
 
         `difference` has the 95% interval `low` to `high`. `different` says whether `p_adjusted`,
-        Holm's correction of `p`, is significant.
+        Holm's correction of `p`, is significant in a test that `covers` training as well as the
+        learners. For a model that depends on its seed, that takes several seeds.
         """
         ranked = self.metrics.dropna(subset="value").sort_values(
             "value", ascending=False, kind="stable"
@@ -98,7 +103,12 @@ class Comparison:
     @cached_property
     def seeds(self) -> pd.DataFrame:
         """Each metric's `value` for each `seed`."""
-        return self._per_run(lambda run: _MEASURE_TABLE.assign(value=_values(run).mean(axis=0)))
+
+        def means(run: RunResult) -> pd.DataFrame:
+            parts = _values(run), _list_values(run)
+            return _MEASURE_TABLE.assign(value=np.hstack([part.mean(axis=0) for part in parts]))
+
+        return self._per_run(means)
 
     @cached_property
     def costs(self) -> pd.DataFrame:
@@ -111,12 +121,11 @@ class Comparison:
         k = np.arange(1, _MAX_K + 1)
 
         def curve(name: str) -> pd.DataFrame:
-            ranks = pd.concat(run_result.ranks for run_result in self.run_results[name])
-            rank = ranks[f"{candidates}_rank"]
-            hits = np.searchsorted(np.sort(rank[ranks["listed"]]), k, side="right")
-            return pd.DataFrame(
-                {"k": k, "value": hits / len(rank) if rank.notna().all() else np.nan}
-            )
+            runs = [run_result.ranks for run_result in self.run_results[name]]
+            chances = [place_chances(ranks, candidates, _MAX_K).mean(axis=0) for ranks in runs]
+            is_ranked = runs[0][f"{candidates}_rank"].notna().all()
+            value = np.mean(chances, axis=0).cumsum() if is_ranked else np.nan
+            return pd.DataFrame({"k": k, "value": value})
 
         return self._per_name(curve)
 
@@ -156,20 +165,25 @@ class Comparison:
 
     @cached_property
     def _results(self) -> dict[str, Results]:
+        return self._averaged(_values)
+
+    @cached_property
+    def _list_results(self) -> dict[str, Results]:
+        return self._averaged(_list_values)
+
+    def _averaged(self, values_of: Callable[[RunResult], np.ndarray]) -> dict[str, Results]:
         results = {}
         for name, run_results in self.run_results.items():
-            values = np.stack(list(map(_values, run_results)))  # (runs, positives, measures)
+            values = np.stack(list(map(values_of, run_results)))  # (runs, rows, measures)
             results[name] = Results(values.mean(0), values.mean(1), run_results[0].is_random)
         return results
 
     def _summary(self, name: str) -> pd.DataFrame:
-        values = self._results[name].values
-        known = ~np.isnan(values[0])
-        summary = _MEASURE_TABLE.assign(value=values.mean(0))
-        summary.loc[known, "low"], summary.loc[known, "high"] = mean_intervals(
-            values[:, known], self._learner
-        )
-        return summary
+        parts = [
+            _estimates(self._results[name].values, self._learner),
+            _estimates(self._list_results[name].values, self.protocol.queries.learner),
+        ]
+        return _MEASURE_TABLE.join(pd.concat(parts, ignore_index=True))
 
     def _per_name(self, table: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
         tables = pd.concat({name: table(name) for name in self.run_results}, names=[self.label])
@@ -186,7 +200,7 @@ class Comparison:
 
 
 def _values(run_result: RunResult) -> np.ndarray:
-    """Return each positive's metrics as (positives, MEASURES), NaN where it was not ranked."""
+    """Return each positive's metrics as (positives, measures), NaN where it was not ranked."""
     ranks = run_result.ranks
     return np.hstack(
         [
@@ -194,3 +208,20 @@ def _values(run_result: RunResult) -> np.ndarray:
             for among in CANDIDATES
         ]
     )
+
+
+def _list_values(run_result: RunResult) -> np.ndarray:
+    """Return each query's list metrics, or NaN if the full ranking is unknown."""
+    ranks = run_result.ranks
+    if ranks["full_rank"].isna().any():
+        return np.full((ranks["query"].nunique(), len(LIST_METRICS)), np.nan)
+    return list_metric_values(ranks)
+
+
+def _estimates(values: np.ndarray, learner: np.ndarray) -> pd.DataFrame:
+    """The value, low and high of each column of (rows, measures) values."""
+    known = ~np.isnan(values[0])
+    bounds = np.full((2, len(known)), np.nan)
+    if known.any():
+        bounds[:, known] = mean_intervals(values[:, known], learner)
+    return pd.DataFrame({"value": values.mean(0), "low": bounds[0], "high": bounds[1]})

@@ -16,6 +16,7 @@ from ackrec.recommending.fitting import Task
 from ackrec.recommending.scoring import EvaluationSet, block_size
 from data_pipeline.base.messages import InputError, counted, unknown, warn
 from data_pipeline.base.parameters import parameter
+from data_pipeline.graph import metapaths
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Activity, Network, build_network
 from data_pipeline.graph.splits import HORIZONS, Cutoff, HeldOutQueries, split_network
@@ -78,6 +79,16 @@ class EvaluationProtocol:
     @property
     def target(self) -> Target:
         return self.queries.target
+
+    def lacking(self, metapath: str) -> str | None:
+        """Why the training rows have no instance of the metapath; None if they have one."""
+        cause = metapaths.lacking(self.train, metapath)
+        if cause and self.split.left_out and not metapaths.lacking(self.whole, metapath):
+            return (
+                f"it needs {' or '.join(self.split.left_out)}, which has no time to cut at and is "
+                f"left out. {parameter('trust_undated', True)} keeps it"
+            )
+        return cause
 
     def leaving(self) -> "EvaluationProtocol | None":
         """The same split with only the positives outside a learner's courses, if it has any."""

@@ -29,7 +29,7 @@ from data_pipeline.graph.relations import row_of
 from data_pipeline.graph.targets import CONCEPTS
 
 LIST_LENGTH = 10
-_RANK_COLUMNS = 10  # of ranks.csv
+_RANK_COLUMNS = 12  # of ranks.csv
 _EXAMPLE_LENGTH = 5
 _SECONDS_BETWEEN_READINGS = 0.05
 

@@ -85,7 +85,7 @@ class ScoreFile:
 
         result = fit_and_rank(self.protocol, lambda: score, None)
         if self._is_sample:
-            ranks = result.ranks.assign(full_rank=np.nan)
+            ranks = result.ranks.assign(full_rank=np.nan, full_ties=np.nan)
             result = replace(result, ranks=ranks, recommendation_counts=[])
         return replace(result, fit_seconds=np.nan, score_seconds=np.nan, peak_bytes=np.nan)
 

@@ -7,7 +7,6 @@ from scipy import stats
 from ackrec.metrics.significance import Results, all_pairs, holm, paired_test
 
 ROWS = np.arange(400)
-CONCEPT = ROWS % 40
 WORLDS = 300  # each is a column, which the test treats as a measure of its own
 
 
@@ -21,12 +20,12 @@ def noise(rng, *shape):
 
 
 def alarms(first, second, learner=ROWS):
-    return np.mean(paired_test(first, second, learner, CONCEPT)["p"] < 0.05)
+    return np.mean(paired_test(first, second, learner)["p"] < 0.05)
 
 
 def test_one_positive_per_learner_is_scipys_paired_t_test():
     first, second = np.random.default_rng(0).random((2, 1, 400, 3))
-    found = paired_test(results(first), results(second), ROWS, CONCEPT)
+    found = paired_test(results(first), results(second), ROWS)
     expected = stats.ttest_rel(first[0], second[0])
     np.testing.assert_allclose(found["p"], expected.pvalue)
     np.testing.assert_allclose([found["low"], found["high"]], expected.confidence_interval())
@@ -37,7 +36,7 @@ def test_variation_between_seeds_alone_is_welchs_t_test():
     first, second = rng.random((5, 1, 2)), rng.random((3, 1, 2)) * 3
     sides = (results(np.repeat(runs, 400, axis=1), True) for runs in (first, second))
     expected = stats.ttest_ind(first[:, 0], second[:, 0], equal_var=False)
-    np.testing.assert_allclose(paired_test(*sides, ROWS, CONCEPT)["p"], expected.pvalue)
+    np.testing.assert_allclose(paired_test(*sides, ROWS)["p"], expected.pvalue)
 
 
 def test_a_learners_positives_do_not_count_as_independent():
@@ -54,11 +53,15 @@ def test_lucky_seeds_are_not_a_difference():
     assert alarms(*(results(side.mean(axis=0, keepdims=True)) for side in runs)) > 0.4
 
 
-def test_one_runs_luck_with_concepts_is_not_a_difference():
-    rng = np.random.default_rng(0)
-    runs = [noise(rng, 1, 400) + noise(rng, 1, 40)[:, CONCEPT] for _ in range(2)]
-    assert alarms(*(results(side, True) for side in runs)) < 0.09
-    assert alarms(*(results(side) for side in runs)) > 0.3
+def test_one_run_of_a_random_model_is_never_called_different():
+    runs = noise(np.random.default_rng(0), 2, 400)
+    sides = {"once": results(runs[:1] + 1, True), "twice": results(runs, True)}
+    tests = all_pairs(sides | {"fixed": results(runs[:1] + 2)}, ROWS)
+    has_once = (tests[["name", "against"]] == "once").any(axis=1)
+    assert (tests["p_adjusted"][has_once] < 0.05).mean() > 0.9
+    assert set(tests["covers"][has_once]) == {"learners"}
+    assert not tests["different"][has_once].any()
+    assert tests["different"][~has_once].mean() > 0.9
 
 
 def test_a_real_gain_is_found():
@@ -70,15 +73,15 @@ def test_a_real_gain_is_found():
 
 def test_the_best_of_many_equals_is_not_declared_better():
     rng = np.random.default_rng(0)
-    tests = all_pairs({str(n): results(noise(rng, 1, 400)) for n in range(8)}, ROWS, CONCEPT)
+    tests = all_pairs({str(n): results(noise(rng, 1, 400)) for n in range(8)}, ROWS)
     assert tests.groupby("measure")["different"].any().mean() < 0.08
     assert (tests.groupby("measure")["p"].min() < 0.05).mean() > 0.3
 
 
 def test_equal_results_and_a_lone_learner_show_no_difference():
     values = np.random.default_rng(0).random((1, 400, 1))
-    assert paired_test(results(values), results(values), ROWS, CONCEPT)["p"] == 1
-    lone = all_pairs({"a": results(values), "b": results(values + 1)}, ROWS * 0, CONCEPT)
+    assert paired_test(results(values), results(values), ROWS)["p"] == 1
+    lone = all_pairs({"a": results(values), "b": results(values + 1)}, ROWS * 0)
     assert lone["p"].isna().all()
     assert not lone["different"].any()
 

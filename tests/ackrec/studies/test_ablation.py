@@ -57,7 +57,7 @@ def trained(monkeypatch):
 def test_the_study_finds_the_only_path_with_signal(planted, model, settings):
     study = ackrec.ablate(planted, "user-paths", model, settings=settings, values=PATHS)
     assert study.paths["metapath"][0] == "U-C-U"
-    assert "Alone, U-C-U is significantly the strongest path." in finding(study)
+    assert "Alone, U-C-U is the strongest path in this run." in finding(study)
 
 
 def test_a_combination_with_a_lacking_path_has_no_number(planted):
@@ -156,3 +156,14 @@ def test_bad_input_is_refused_before_training(
     outcome = cli("ablate", planted_folder, "--out", tmp_path / "out", *options.split())
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_report_says_what_was_not_run_and_why(planted):
+    undated = planted | {"enrollments": planted["enrollments"].drop(columns="timestamp")}
+    values = ["U-K-U+U-V-U", "U-V-U+U-K-U", "U-C-U"]
+    study = ackrec.ablate(
+        undated, "user-paths", "ackrec-paper", settings={"epochs": 1}, values=values
+    )
+    assert list(study.settings) == ["U-K-U+U-V-U", "U-C-U"]
+    assert "1 of the 2 settings could not be run" in finding(study)
+    assert "enrollments, which has no time to cut at" in study.problems["U-C-U"][1]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import ackrec
+from ackrec.reports.evaluation import evaluation_page
 
 QUICK = {"epochs": 10, "dim": 16, "layers": 1}
 
@@ -20,10 +21,12 @@ def study(platform):
 def test_metrics_follow_from_the_saved_ranks(study):
     metrics = study.metrics.set_index(["candidates", "metric", "model"]).sort_index()
     assert list(study.metrics) == ["model", "candidates", "metric", "value", "low", "high"]
-    assert len(metrics) == 3 * 2 * 9
+    assert len(metrics) == 3 * (2 * 9 + 12)
     assert ((metrics["low"] <= metrics["value"]) & (metrics["value"] <= metrics["high"])).all()
     for among in ("sampled", "full"):
-        hits = (study.ranks[f"{among}_rank"] <= 10).groupby(study.ranks["model"]).mean()
+        rank, ties = study.ranks[f"{among}_rank"], study.ranks[f"{among}_ties"]
+        chance = ((11 - rank + ties / 2) / (ties + 1)).clip(0, 1)
+        hits = chance.groupby(study.ranks["model"]).mean()
         np.testing.assert_allclose(metrics.loc[(among, "HR@10"), "value"], hits)
         curve = study.hit_rates(among).query("k == 10").sort_values("model")
         np.testing.assert_allclose(curve["value"], hits)
@@ -70,15 +73,11 @@ def test_seeds_are_averaged_and_each_can_be_had_alone(planted):
     assert alone.ranks.equals(both.ranks.query("seed == 5").reset_index(drop=True))
 
 
-def test_two_single_runs_of_a_steady_model_are_not_declared_different(platform):
-    train, settings = ackrec.split(platform).train, QUICK | {"epochs": 100}
-    lists = {
-        str(seed): ackrec.train(train, "ackrec-paper", settings, seed).recommend(top=150)
-        for seed in (0, 1)
-    }
-    tests = ackrec.evaluate(platform, [], scores=lists).tests
-    assert tests["difference"].any()
-    assert not tests["different"].any()
+def test_a_single_run_is_tested_on_learners_alone_and_the_report_says_so(planted):
+    study = ackrec.evaluate(planted, ["ackrec-paper", "popularity"], settings=QUICK)
+    assert set(study.tests["covers"]) == {"learners"}
+    assert (study.tests["p_adjusted"] < 0.05).any() and not study.tests["different"].any()
+    assert "not chance in training" in evaluation_page(study).html()
 
 
 def test_with_several_seeds_even_an_erratic_model_is_not_told_from_itself(planted):
