@@ -209,7 +209,11 @@ def _in_minutes(job: ImportJob, part: str) -> bool:
 def _align_positions(job: ImportJob, parts: list[str]) -> None:
     """Keep a source that knows no order of a course from disturbing one that does."""
     for part in parts:
-        if "position" not in job.columns(part):  # its row order is the syllabus
+        held = job.columns(part)
+        if "position" not in held and not set(held).isdisjoint(CATALOGUE_COLUMNS):
+            # It is there to give links or dates, and says nothing of order.
+            job.db.execute(f"ALTER TABLE {part} ADD position BIGINT DEFAULT {UNORDERED}")
+        elif "position" not in held:  # its row order is the syllabus
             job.db.execute(
                 f"CREATE OR REPLACE TABLE {part} AS SELECT *, row_number() OVER ("
                 f"PARTITION BY course_id ORDER BY rowid) AS position FROM {part} ORDER BY rowid"

@@ -1,4 +1,4 @@
-"""A made-up platform with every table, to try things on. Its figures say nothing of accuracy."""
+"""A made-up platform to try things on. Its figures say nothing of accuracy."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pandas as pd
 from data_pipeline.base.memory import memory_guard
 from data_pipeline.base.messages import InputError, counted
 from data_pipeline.base.parameters import parameter
+from data_pipeline.synthetic import administration
 from data_pipeline.synthetic.activity import simulate
 from data_pipeline.synthetic.catalogue import build_catalogue
 from data_pipeline.tables.schema import KIND_OF_COLUMN, KINDS, TABLES
@@ -46,6 +47,8 @@ def sample(
 def _tables(learners: int, concepts: int, random: np.random.Generator) -> dict[str, pd.DataFrame]:
     catalogue = build_catalogue(concepts, random)
     tables = {**catalogue.tables, **simulate(catalogue, learners, random)}
+    tables["course_questions"] = administration.course_questions(tables)
+    tables["enrollments"]["left"] = administration.withdrawals(tables, random)
     ids = {
         kind: _ids(
             _ID_PREFIXES.get(kind, kind[0]),
@@ -56,6 +59,8 @@ def _tables(learners: int, concepts: int, random: np.random.Generator) -> dict[s
     for name, frame in tables.items():
         for column in TABLES[name].ids:
             frame[column] = ids[KIND_OF_COLUMN[column]].take(frame[column].to_numpy())
+    tables["videos"]["url"] = administration.links(tables["videos"]["video_id"])
+    tables["learners"] = administration.learners(ids["learner"])
     return {name: tables[name] for name in TABLES if name in tables}
 
 

@@ -21,7 +21,7 @@ def platform():
 @given(st.integers(1, 30), st.integers(6, 400), st.integers(0, 5))
 def test_any_size_gives_every_table_with_the_asked_counts(learners, concepts, seed):
     tables = sample(learners, concepts, seed)
-    assert set(tables) == set(TABLES) - {"folds", "user_aliases", "course_questions"}
+    assert set(tables) == set(TABLES) - {"folds", "user_aliases", "outcomes"}
     assert all(len(frame) for frame in tables.values())
     assert tables["views"].user_id.nunique() == learners
     assert tables["concepts"].name.nunique() == concepts
@@ -51,6 +51,15 @@ def test_learners_enrol_then_follow_skip_revisit_and_switch(platform):
     assert views.groupby("user_id").course_id.nunique().mean() > 1.5
     takers = platform["enrollments"].course_id.value_counts()
     assert takers.max() > 3 * takers.min()
+
+
+def test_some_withdraw_after_their_last_view_and_stay_in_another_course(platform):
+    enrolled = platform["enrollments"].set_index(["user_id", "course_id"]).left
+    views = platform["views"].merge(platform["course_videos"])
+    last_view = views.groupby(["user_id", "course_id"]).timestamp.max()
+    assert 0.03 < enrolled.notna().mean() < 0.3
+    assert (enrolled.dropna() > last_view[enrolled.dropna().index]).all()
+    assert enrolled.isna().groupby("user_id").any().all()
 
 
 def test_answers_improve_with_practice(platform):

@@ -28,11 +28,17 @@ def out(tmp_path):
 
 @pytest.fixture
 def tables(out):
-    """The imported folder as commands will read it: each table's rows, with cells joined by |."""
+    """The imported folder as commands will read it: each table's rows, with cells joined by |.
+
+    The columns `offered` and `unit` are left to test_availability.py.
+    """
 
     def call(folder=out):
         return {
-            name: ["|".join(map(str, row)).replace(" 00:00:00", "") for row in rows.to_numpy()]
+            name: [
+                "|".join(map(str, row)).replace(" 00:00:00", "")
+                for row in rows.drop(columns=["offered", "unit"], errors="ignore").to_numpy()
+            ]
             for name, rows in load(folder).tables.items()
         }
 
@@ -84,7 +90,9 @@ def export(write, tmp_path):
                 <video url_name="v3" display_name="Leaves"/>
                 <library_content><problem url_name="p2"><p>Depth?</p></problem></library_content>
             </vertical>
-            <vertical visible_to_staff_only="true"><video url_name="draft"/></vertical>
+            <vertical visible_to_staff_only="true">
+                <video url_name="draft" display_name="Draft"/>
+            </vertical>
             </sequential></chapter>""",
         "sequential/lists.xml": """<sequential display_name="Lists">
             <vertical url_name="u"/></sequential>""",

@@ -45,7 +45,10 @@ def test_a_course_report(write, out, tables, header):
     import_data("moodle", write("logs.csv", [header, *NEWEST_FIRST]), out, timezone="Europe/Berlin")
     assert tables() == {
         "views": [f"7|{module}|2022-03-06 08:07:00" for module in (2, 1, 1)],
-        "enrollments": ["7|3|2022-03-05 08:00:00"],
+        "enrollments": [
+            "7|3|2022-03-05 08:00:00|NaT",
+            "8|3|2022-03-05 08:00:00|2022-03-05 08:00:00",
+        ],
         "courses": ["3|Java"],
         "videos": ["1|File: Week 1", "2|File: Week 2"],
         "course_videos": ["3|1|0", "3|2|0"],

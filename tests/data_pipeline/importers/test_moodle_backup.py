@@ -7,6 +7,7 @@ import pytest
 
 from ackrec import import_data
 from data_pipeline.base.messages import InputError
+from data_pipeline.tables.dataset import load
 
 
 def xml(tag, inner="", id=1, **fields):
@@ -73,7 +74,7 @@ def test_a_backup_gives_what_teachers_wrote(backup, out, tables, packed):
             7: ("lesson", xml("lesson", xml("pages", "".join(pages)), name="Lesson")),
             6: ("glossary", xml("glossary", xml("entries", "".join(entries)), name="Terms")),
             5: ("forum", xml("forum", posts, name="Forum", intro="Discuss")),
-            4: (*page("Secret"), "hidden"),
+            4: (*page("Hidden", "Secret"), "hidden"),
         }
     )
     if packed:
@@ -81,8 +82,8 @@ def test_a_backup_gives_what_teachers_wrote(backup, out, tables, packed):
     import_data("moodle", source, out)
     assert tables() == {
         "courses": ["5|Heat & work"],
-        "videos": ["9|Heat", "8|Book", "7|Lesson", "6|Terms", "5|Forum"],
-        "course_videos": ["5|9|1", "5|8|2", "5|7|3", "5|6|4", "5|5|5"],
+        "videos": ["9|Heat", "8|Book", "7|Lesson", "6|Terms", "5|Forum", "4|Hidden"],
+        "course_videos": ["5|9|1", "5|8|2", "5|7|3", "5|6|4", "5|5|5", "5|4|6"],
         "transcripts": [
             "9|Heat\nIt flows.",
             "8|One\na\nTwo\nb",
@@ -111,7 +112,16 @@ def test_sections_order_the_modules_and_labels_join_them(backup, out, tables):
         {"sequence": "5", "component": "mod_subsection", "itemid": 100},
     ]
     import_data("moodle", backup(modules, sections), out)
-    assert tables()["videos"] == ["3|P3", "2|P2", "1|P1", "8|Reading", "section:3|End"]
+    assert tables()["videos"] == [
+        "3|P3",
+        "2|P2",
+        "5|P5",
+        "1|P1",
+        "4|P4",
+        "8|Reading",
+        "section:3|End",
+    ]
+    assert load(out).tables["videos"].dropna()["video_id"].tolist() == ["5", "4"]
     assert tables()["transcripts"] == [
         "3|Summary\nText",
         "2|Before\nText",
@@ -119,6 +129,36 @@ def test_sections_order_the_modules_and_labels_join_them(backup, out, tables):
         f"8|Reading\n{reading.strip()}",
         "section:3|Goodbye",
     ]
+
+
+def test_a_backup_gives_links_dates_and_completions(backup, write, out):
+    def after(seconds):
+        return json.dumps({"op": "&", "c": [{"type": "date", "d": ">=", "t": seconds}]})
+
+    day, march = 86_400, 1_709_251_200
+    modules = {
+        1: page("Heat"),
+        2: ("quiz", xml("quiz", name="Check", timeopen=0, timeclose=march + 9 * day)),
+        3: ("forum", xml("forum", name="Avisos", type="news")),
+    }
+    source = backup(modules, [{"sequence": "1,2,3", "availabilityjson": after(march + day)}])
+    write("backup/activities/page_1/module.xml", xml("module", availability=after(march + 2 * day)))
+    write("backup/course/course.xml", xml("course", startdate=march, enddate=march + 20 * day))
+    done = xml("course_completions", userid=7, course=5, timecompleted=march + 5 * day)
+    write("backup/completion.xml", xml("course_completion", done))
+    manifest = source / "moodle_backup.xml"
+    site = "<original_wwwroot>https://example.org/m</original_wwwroot>"
+    manifest.write_text(manifest.read_text().replace("<original_c", f"{site}<original_c", 1))
+    enrolled = "The user with id '2' enrolled the user with id '8' in the course with id '5'."
+    log = write("a.csv", ["Time,Event context,Description", f'"13/03/24, 09:00",Heat,{enrolled}'])
+    import_data("moodle", log, out, structure=source)
+    found = load(out).tables
+    assert found["courses"][["opens", "closes"]].iloc[0].dt.day.tolist() == [1, 21]
+    assert found["course_videos"]["opens"].dt.day.tolist() == [3, 2, 2]
+    assert found["course_videos"]["closes"].dt.day.fillna(0).tolist() == [0, 10, 0]
+    assert found["course_videos"]["url"][1] == "https://example.org/m/mod/quiz/view.php?id=2"
+    assert found["videos"]["offered"].fillna(True).tolist() == [True, True, False]
+    assert found["outcomes"]["passed"].tolist() == [True, False]
 
 
 def quiz(*slots):
@@ -205,7 +245,7 @@ def test_unusable_backups_are_refused(backup, write, out, export):
     with pytest.raises(InputError, match="cut short, damaged"):
         import_data("moodle", write("a.mbz", "text"), out)
     with pytest.raises(InputError, match="gives no resource or question"):
-        import_data("moodle", backup({1: (*page("Heat"), "hidden")}), out)
+        import_data("moodle", backup({1: ("label", xml("label", intro="Heat"), "hidden")}), out)
     source = backup({1: page("Heat")})
     with pytest.raises(InputError, match="has no course 6"):
         import_data("moodle", source, out, course="6")

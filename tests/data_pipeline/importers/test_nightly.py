@@ -51,7 +51,7 @@ def test_an_old_log_does_not_enrol_a_learner_who_left(write, out, tables, edx):
     old = write("old.log", [edx.enrol(7, 1), edx.play(7, "v", 1)])
     for log in (old, write("new.log", [edx.enrol(7, 2, "deactivated")]), old):
         import_data("openedx", log, out, append=True)
-    assert "enrollments" not in tables()
+    assert tables()["enrollments"] == [f"7|{edx.course}|2024-03-01|2024-03-02"]
 
 
 def test_the_users_tables_and_the_last_export_are_kept(write, out, tables, edx, export):
@@ -159,10 +159,10 @@ def test_only_an_export_gives_a_course_an_order(write, out, tables, edx, export)
     found = night(edx.play(7, "v2", 2), edx.play(7, "a", 2, other))
     unordered = [f"{other}|a|0", f"{other}|b|0"]
     assert found == [*unordered, "ours|v1|0", "ours|v2|0"]
-    ordered = ["ours|v2|1", "ours|v1|2", "ours|v3|3"]
+    ordered = ["ours|v2|1", "ours|v1|2", "ours|v3|3", "ours|draft|4"]
     assert night(edx.play(7, "v3", 3), structure=export) == [*ordered, *unordered]
     found = night(edx.play(7, "gone", 4), edx.play(8, "v1", 4, rerun), edx.play(8, "new", 4, rerun))
-    assert found == [*ordered, *unordered, "ours|gone|4", f"{rerun}|new|0", f"{rerun}|v1|0"]
+    assert found == [*ordered, *unordered, "ours|gone|5", f"{rerun}|new|0", f"{rerun}|v1|0"]
 
 
 @pytest.mark.parametrize(("listed", "warns"), [("99", False), ("ann.lee", True)])

@@ -28,7 +28,7 @@ def test_events_become_tables(write, out, tables, edx):
     import_data("openedx", write("tracking.log", log), out)
     assert tables() == {
         "views": ["7|v1|2024-03-01", "7|v1|2024-03-02", "8|v2|2024-03-09"],
-        "enrollments": [f"8|{edx.course}|2024-03-06"],
+        "enrollments": [f"7|{edx.course}|2024-03-01|2024-03-05", f"8|{edx.course}|2024-03-06|NaT"],
         "answers": ["7|p1|0|2024-03-04"],
         "course_videos": [f"{edx.course}|v1|0", f"{edx.course}|v2|0"],
         "course_questions": [f"{edx.course}|p1"],
@@ -49,9 +49,9 @@ def test_the_export_gives_titles_order_and_shared_concepts(write, out, tables, e
     found = tables()
     assert found["courses"] == [f"{edx.course}|Computing"]
     assert found["concepts"] == ["lists|Lists|Week 1", "trees|Trees|Week 1"]
-    assert found["videos"] == ["v2|Linked lists", "v1|Roots", "v3|Leaves"]
+    assert found["videos"] == ["v2|Linked lists", "v1|Roots", "v3|Leaves", "draft|Draft"]
     assert found["course_videos"] == [
-        f"{edx.course}|{row}" for row in ("v2|1", "v1|2", "v3|3", "gone|4")
+        f"{edx.course}|{row}" for row in ("v2|1", "v1|2", "v3|3", "draft|4", "gone|5")
     ]
     assert found["video_concepts"] == ["v2|lists", "v1|trees", "v3|trees"]
     assert found["question_concepts"] == ["p1|lists", "p2|trees"]
@@ -169,7 +169,9 @@ def test_an_export_matches_the_run_in_the_logs(
     import_data("openedx", log, out, structure=export, course=[course] * chosen)
     found = tables()
     assert found["courses"] == [f"{course}|Computing"]
-    assert found["course_videos"] == [f"{course}|{row}" for row in ("v2|1", "v1|2", "v3|3")]
+    assert found["course_videos"] == [
+        f"{course}|{row}" for row in ("v2|1", "v1|2", "v3|3", "draft|4")
+    ]
     assert found["answers"] == ["7|p1|1|2024-03-02"]
 
 
@@ -199,7 +201,8 @@ def test_the_policy_gives_settings_and_due_dates_are_inherited(write, out, table
     write("export/course/policies/2024/policy.json", json.dumps(policy))
     import_data("openedx", write("a.log", [edx.check(7, "gone", 1)]), out, structure=export)
     assert tables()["courses"] == [f"{edx.course}|Informatique"]
-    assert tables()["videos"] == ["v2|Listes", "v1|Roots"]
+    assert tables()["videos"] == ["v2|Listes", "v1|Roots", "v3|Leaves", "draft|Draft"]
+    assert tables()["video_concepts"] == ["v2|lists", "v1|trees"]
     assert (out / "course_questions.csv").read_text().splitlines()[1:] == [
         f"{edx.course},{row}"
         for row in ("p1,2024-04-01 10:00:00", "p2,2024-05-01 00:00:00", "gone,")

@@ -88,13 +88,15 @@ def test_a_units_html_is_one_page_in_the_syllabus_with_no_concept(unit, out, tab
     found = tables()
     assert found["transcripts"] == ["h|Lists\nEach has a head.\nEach has a tail."]
     assert found["videos"][0] == "h|Unit"
-    assert found["course_videos"] == [f"{edx.course}|{r}" for r in ("h|1", "v2|2", "v1|3", "v3|4")]
+    assert found["course_videos"] == [
+        f"{edx.course}|{r}" for r in ("h|1", "v2|2", "v1|3", "v3|4", "draft|5")
+    ]
     assert found["video_concepts"] == ["v2|lists", "v1|trees", "v3|trees"]
 
 
 def test_a_page_never_takes_a_videos_id(unit, out, tables):
     import_data("openedx", unit('<html url_name="v1">Text</html>'), out)
-    assert tables()["videos"] == ["Org+CS/html/v1|Unit", "v1|Roots", "v3|Leaves"]
+    assert tables()["videos"] == ["Org+CS/html/v1|Unit", "v1|Roots", "v3|Leaves", "draft|Draft"]
 
 
 def test_logs_are_appended_to_a_catalogue(unit, write, out, tables, edx, cli, tmp_path):

@@ -88,7 +88,7 @@ def test_a_source_with_no_order_leaves_a_syllabus_alone(write, out, tables, edx,
     listed = pd.DataFrame({"course_id": edx.course, "video_id": ["v3", "extra"], "position": 0})
     add(listed, out, "course_videos")
     positions = pd.read_csv(out / "course_videos.csv").set_index("video_id")["position"]
-    assert positions.to_dict() == {"v2": 1, "v1": 2, "v3": 3, "extra": 4}
+    assert positions.to_dict() == {"v2": 1, "v1": 2, "v3": 3, "draft": 4, "extra": 5}
 
 
 def test_dated_and_undated_sources_are_not_mixed(write, out, edx):

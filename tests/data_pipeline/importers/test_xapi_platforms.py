@@ -121,7 +121,7 @@ def test_moodle_gives_module_views_and_course_enrolments(write, out, tables):
     import_data("xapi", write("a.jsonl", source), out)
     assert tables() == {
         "views": ["7|31|2024-03-01", "7|32|2024-03-02"],
-        "enrollments": ["7|4|2024-03-01"],
+        "enrollments": ["7|4|2024-03-01|NaT", "8|4|2024-03-01|2024-03-02"],
         "course_videos": ["4|31|0", "4|32|0"],
     }
 
