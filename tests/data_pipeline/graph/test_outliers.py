@@ -25,18 +25,18 @@ def with_account(name):
 @pytest.mark.parametrize("account", ACCOUNTS)
 def test_an_outlier_adds_no_work_to_training_and_still_gets_a_list(account, monkeypatch, caplog):
     work = []
-    priors, fold = counts._priors, folds.FoldBuilder._fold
+    priors, fold = counts.column_priors, folds.FoldBuilder._fold
 
-    def counted_priors(usage):
-        work.append(int(np.diff(usage.used.indptr) @ np.diff(usage.met.indptr)))
-        return priors(usage)
+    def counted_priors(network, steps, met, switched_to):
+        work.append(int(np.diff(met.indptr) @ np.diff(met.indptr)))
+        return priors(network, steps, met, switched_to)
 
     def counted_fold(*arguments):
         made = fold(*arguments)
         work.append(made.met.nnz)
         return made
 
-    monkeypatch.setattr(counts, "_priors", counted_priors)
+    monkeypatch.setattr(counts, "column_priors", counted_priors)
     monkeypatch.setattr(folds.FoldBuilder, "_fold", counted_fold)
     catalogue = {"videos": pd.DataFrame({"video_id": [*VIDEOS, "unseen"]})}
     ackrec.train(catalogue | {"views": ORDINARY}, settings={"epochs": 1})

@@ -1,6 +1,6 @@
 """Training examples. Each sees its learner's earlier rows, and counts made without that learner."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,7 +31,6 @@ _ONE_HIDDEN_IN = 8
 class TrainingFold:
     """Some learners' steps, with all that the model may know at each."""
 
-    number: int
     counts: Counts  # of the other folds' learners
     candidates: Candidates
     bags: sparse.csr_array  # (steps, nodes)
@@ -93,35 +92,28 @@ class FoldBuilder:
     def _steps(self) -> Steps:
         return leaving_steps(self.network) if self.other_courses else self.network.steps
 
-    def folds(
-        self, seed: int, budget: int | None = None, numbers: Iterable[int] | None = None
-    ) -> Iterator[TrainingFold]:
-        """Yield the folds that have steps. One seed always puts a learner in the same fold.
-
-        Args:
-            seed: Decides the folds and the sample.
-            budget: How many steps to keep in all; by default `step_budget`.
-            numbers: The folds to build; by default as many as the budget needs.
-        """
+    def folds(self, seed: int, budget: int, most: int = _FOLDS) -> Iterator[TrainingFold]:
+        """Yield up to `most` folds, with up to `budget` steps among them."""
         network, steps, rng = self.network, self._steps, np.random.default_rng(seed)
-        weights, budget = self._step_weights(), budget or step_budget(network)
+        weights = self._step_weights()
         # On a large platform a few folds hold steps enough, and the rest are never built.
-        needed = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, _FOLDS))
-        used = list(range(needed) if numbers is None else numbers)
+        used = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, most))
         fold_of = rng.permutation(network.learners) % _FOLDS
 
         hidden_in = np.full(network.courses, -1)
-        taught = np.flatnonzero(network.syllabi.lengths)
-        hidden_in[taught] = rng.permutation(len(taught)) % _ONE_HIDDEN_IN
+        # Leaving steps end at few videos, so a hidden course would bend all that is learned.
+        if not self.other_courses:
+            taught = np.flatnonzero(network.syllabi.lengths)
+            hidden_in[taught] = rng.permutation(len(taught)) % _ONE_HIDDEN_IN
 
-        for number in used:
+        for number in range(used):
             chosen = np.flatnonzero(fold_of[steps.learner] == number)
             if len(chosen):
-                kept, kept_weights = priority_sample(weights[chosen], budget // len(used), rng)
+                kept, kept_weights = priority_sample(weights[chosen], budget // used, rng)
                 is_hidden = network.item_courses @ (hidden_in == number) > 0
                 counts = self.count(fold_of != number, is_hidden)
                 release_unused()
-                yield self._fold(number, counts, chosen[kept], kept_weights)
+                yield self._fold(counts, chosen[kept], kept_weights)
 
     def _step_weights(self) -> np.ndarray:
         steps = self._steps
@@ -130,9 +122,7 @@ class FoldBuilder:
             return np.sqrt((steps.time - steps.previous_time) / 1e6 + 1)
         return (1.0 + steps.remaining) ** -self.settings.recency
 
-    def _fold(
-        self, number: int, counts: Counts, chosen: np.ndarray, weights: np.ndarray
-    ) -> TrainingFold:
+    def _fold(self, counts: Counts, chosen: np.ndarray, weights: np.ndarray) -> TrainingFold:
         network, steps, finder = self.network, self._steps, self.finder_for(counts.tables)
         # Filled in place: joining blocks would hold the largest array of a training twice.
         candidates = finder.zeros(len(chosen), share_type=np.float16)
@@ -149,7 +139,6 @@ class FoldBuilder:
 
         bags, met = zip(*in_threads(prepare, range(0, len(chosen), _STEPS_PER_BLOCK)), strict=True)
         return TrainingFold(
-            number,
             counts,
             candidates,
             sparse.vstack(bags, "csr"),

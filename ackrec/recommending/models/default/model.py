@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from ackrec.recommending.models.base import Explain, FitContext, Unsupported
 from ackrec.recommending.models.default import graph
-from ackrec.recommending.models.default.counts import Counts, count_activity, count_among
+from ackrec.recommending.models.default.counts import count_activity, count_among
 from ackrec.recommending.models.default.folds import FoldBuilder, step_budget
 from ackrec.recommending.models.default.ranker import CandidateRanker
 from ackrec.recommending.models.default.sources import all_parts, store_sources
@@ -79,28 +80,27 @@ class Ackrec(CandidateRanker):
     def propagated(self) -> np.ndarray:
         return self.learned["propagated"]
 
-    def _propagate(self, counts: Counts) -> np.ndarray:
+    def propagate(self, met: sparse.csr_array) -> np.ndarray:
         own = self._features
         if own is None:
             # Random features still tell concepts apart, so propagation finds their neighbours.
             shape = self.network.concepts, graph.FEATURES
             own = np.random.default_rng(0).standard_normal(shape, np.float32)
         return graph.propagated(
-            self.network, counts.met, own, self._concept_metapaths, self.settings.layers
+            self.network, met, own, self._concept_metapaths, self.settings.layers
         )
 
     def fit(self, fit_context: FitContext) -> None:
         horizon = self.settings.horizon or fit_context.horizon
-        propagated = self._fit_concepts(fit_context, horizon)
+        self._fit_concepts(fit_context, horizon)
         for kind in (VideoRanker, OtherCoursesRanker):
             if any(map(kind.serves, fit_context.targets)) and kind.is_needed(self.network):
                 release_unused()
-                ranker = kind(self, propagated)
+                ranker = kind(self)
                 ranker.fit(FitContext(horizon))
                 self.learned |= {kind.prefix + name: each for name, each in ranker.learned.items()}
 
-    def _fit_concepts(self, fit_context: FitContext, horizon: int | None) -> dict[int, np.ndarray]:
-        """Train the net over concepts. Returns each fold's propagated features."""
+    def _fit_concepts(self, fit_context: FitContext, horizon: int | None) -> None:
         network, settings, trial = self.network, self.settings, fit_context.trial
         if trial is not None:
             self.learned["user_paths"] = trial.learned["user_paths"]
@@ -113,26 +113,24 @@ class Ackrec(CandidateRanker):
         jobs: list[Callable[[], Any]] = [count, lambda: self._features]
         counts, _ = in_threads(lambda job: job(), jobs)
         self._keep_counts(counts)
-        self.learned["propagated"] = self._propagate(counts)
+        self.learned["propagated"] = self.propagate(counts.met)
         count_fold = partial(count_among, network, tables)
         builder = FoldBuilder(
             network, settings, horizon, count_fold, self._finder_for, self.history_bags
         )
-        folds = list(builder.folds(self.run.seed))
-        propagated = {fold.number: self._propagate(fold.counts) for fold in folds}
+        folds = list(builder.folds(self.run.seed, step_budget(network)))
         net, epochs = self._new_net(), None
         if isinstance(trial, CandidateRanker) and fit_context.epochs:
             net.load_state_dict(trial.weights_for(net))
             epochs = min(max(fit_context.epochs // 2, 2), settings.epochs)
-        self._train(net, folds, propagated, fit_context, epochs, step_budget(network) // 2)
-        return propagated
+        self._train(net, folds, fit_context, epochs, step_budget(network) // 2)
 
     @cached_property
     def _video_rankers(self) -> list[VideoRanker]:
         """Those that were fitted. A file of format 3 or earlier has none."""
         kinds = VideoRanker, OtherCoursesRanker
         stored = [(kind, entries_under(kind.prefix, self.learned)) for kind in kinds]
-        return [kind(self, learned=learned) for kind, learned in stored if learned]
+        return [kind(self, learned) for kind, learned in stored if learned]
 
     def explained_for(self, histories: Histories, target: Target) -> tuple[np.ndarray, Explain]:
         for ranker in self._video_rankers:

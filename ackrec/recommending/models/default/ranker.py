@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property, partial
 
 import numpy as np
@@ -56,6 +56,10 @@ class CandidateRanker(NeuralModel):
     def propagated(self) -> np.ndarray:
         """(1 + metapaths, concepts, FEATURES): what the GCN reads."""
 
+    @abstractmethod
+    def propagate(self, met: sparse.csr_array) -> np.ndarray:
+        """As `propagated`, with only the (learners, concepts) edges `met`."""
+
     def weights_for(self, net: AckrecNet) -> dict[str, Tensor]:
         """The trained weights that have the names of `net`'s."""
         return {name: torch.tensor(self.learned[_NET + name]) for name in net.state_dict()}
@@ -77,15 +81,14 @@ class CandidateRanker(NeuralModel):
         self,
         net: AckrecNet,
         folds: list[TrainingFold],
-        propagated: Mapping[int, np.ndarray],
         fit_context: FitContext,
         epochs: int | None,
         draws: int,
     ) -> None:
-        """Train on `draws` steps an epoch. `propagated` is by the number of a fold."""
+        """Train on `draws` steps an epoch."""
         network, settings, device = self.network, self.settings, self._device
         concept_inputs = [
-            self._tensors([propagated[fold.number], fold.counts.priors], torch.float32)
+            self._tensors([self.propagate(fold.counts.met), fold.counts.priors], torch.float32)
             for fold in folds
         ]
 

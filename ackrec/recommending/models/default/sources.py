@@ -72,6 +72,7 @@ SOURCES: tuple[Source[counts.CountTable], ...] = (
 OTHER_COURSE_SOURCES: tuple[Source[departures.DepartureTable], ...] = (
     Source("next", departures.entered_next, 0.0, initial_weight=2.0),
     Source("later", departures.entered_later, 0.7, initial_weight=1.0),
+    Source("history", departures.entered_later, 0.97),
     Source("switch", departures.entered_from_course, 0.5, initial_weight=1.0),
     Source("shared-learners", departures.shared_learners, 0.97, initial_weight=1.0),
     Source("teacher", departures.shared_teachers, 0.9),

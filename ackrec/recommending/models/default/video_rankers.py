@@ -1,6 +1,6 @@
 """The default model's rankers of videos, which start from its trained ranker of concepts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
@@ -23,7 +23,7 @@ from ackrec.recommending.models.default.sources import (
 )
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
-from data_pipeline.graph.relations import row_means
+from data_pipeline.graph.relations import binary, row_means
 from data_pipeline.graph.targets import VIDEOS, Target
 from data_pipeline.graph.video_network import VideoNetwork, by_video
 
@@ -48,15 +48,13 @@ class VideoRanker(CandidateRanker):
     def __init__(
         self,
         concepts: "Ackrec",
-        of_folds: Mapping[int, np.ndarray] | None = None,
         learned: dict[str, np.ndarray] | None = None,
     ) -> None:
-        """To be fitted, it needs the concepts' propagated features in each of their folds."""
         candidates = min(concepts.settings.candidates, self.most_candidates)
         settings = concepts.settings.model_copy(update={"candidates": candidates})
         run = replace(concepts.run, label=f"{concepts.run.label}, {self.label}")
         super().__init__(settings, by_video(concepts.network), run, learned)
-        self._concepts, self._of_folds = concepts, of_folds or {}
+        self._concepts = concepts
 
     @classmethod
     def serves(cls, target: Target) -> bool:
@@ -83,6 +81,10 @@ class VideoRanker(CandidateRanker):
     def propagated(self) -> np.ndarray:
         return self._per_video(self._concepts.propagated)
 
+    def propagate(self, met: sparse.csr_array) -> np.ndarray:
+        concepts_met = binary(met @ self.network.base.relation("V", "K"))
+        return self._per_video(self._concepts.propagate(concepts_met))
+
     def _per_video(self, propagated: np.ndarray) -> np.ndarray:
         return np.stack([self._concept_shares @ features for features in propagated])
 
@@ -97,13 +99,10 @@ class VideoRanker(CandidateRanker):
             self.history_bags,
             self.other_courses,
         )
-        # The concepts' own folds, so that the propagated features leave the same learners out.
-        numbers = list(self._of_folds)[: self.most_folds]
         budget = step_budget(self.network.base) // 2
-        folds = list(builder.folds(self.run.seed, budget, numbers))
-        propagated = {fold.number: self._per_video(self._of_folds[fold.number]) for fold in folds}
+        folds = list(builder.folds(self.run.seed, budget, self.most_folds))
         epochs = min(self.most_epochs, settings.epochs)
-        self._train(self._first_net(), folds, propagated, fit_context, epochs, budget)
+        self._train(self._first_net(), folds, fit_context, epochs, budget)
 
     def _count(self) -> CountFold:
         """Keep the sources and everyone's counts. Returns what counts a fold."""
@@ -130,7 +129,7 @@ class OtherCoursesRanker(VideoRanker):
     label = "other courses"
     other_courses = True
     most_folds = 5
-    most_epochs = 3
+    most_epochs = 5
 
     @classmethod
     def serves(cls, target: Target) -> bool:

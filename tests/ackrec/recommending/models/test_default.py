@@ -120,7 +120,7 @@ def test_a_training_step_sees_nothing_of_its_learners_future():
         count = partial(count_among, network, tables)
         (fold,) = (
             fold
-            for fold in FoldBuilder(network, settings, 1, count, finder_for, bags).folds(seed=0)
+            for fold in FoldBuilder(network, settings, 1, count, finder_for, bags).folds(0, 1_000)
             if fold.met[[0]].indices.tolist() == [VIDEOS.index("n6")]
         )
         counts = fold.counts.tables.toarray(), fold.counts.priors, fold.counts.met.toarray()
