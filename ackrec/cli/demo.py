@@ -11,6 +11,7 @@ from ackrec.cli import options
 from ackrec.cli.display import show
 
 app = typer.Typer()
+_SERVER = "http://127.0.0.1:8000"
 
 
 @app.command()
@@ -38,7 +39,12 @@ def demo(
     program = "ackrec" if is_on_path else sys.argv[0]
     model, tracer = (str(out / name) for name in (walkthrough.MODEL_FILE, walkthrough.TRACER_FILE))
     print(f"\nThe report:      {out / 'report.html'}\nThe tables:      {out / 'data'}")
+    if (out / walkthrough.LEARNER_FILE).exists():
+        print(f"Learner's page:  {out / walkthrough.LEARNER_FILE}")
     if done.from_text is not None:
         print(f"Found in text:   {out / walkthrough.TEXT_FOLDER / PAGE_FILE}")
     print(f"That list again: {shlex.join([program, 'recommend', model, '--user', user])}")
-    print(f"In a browser:    {shlex.join([program, 'serve', model, '--tracer', tracer])}")
+    serve = [program, "serve", model, "--tracer", tracer, "--store", str(out / "ackrec.db")]
+    print(f"In a browser:    {shlex.join(serve)}")
+    print(f"  The explorer:  {_SERVER}/")
+    print(f"  The live page: {_SERVER}/v1/learners/{user}/link?redirect=true")

@@ -6,14 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
+from ackrec.planning.planner import Planner
+from ackrec.recommending.recommender import Recommender
 from ackrec.recommending.training import train
 from ackrec.reports.concepts import write_concepts
 from ackrec.reports.evaluation import evaluation_page
 from ackrec.reports.sections import result_tables
 from ackrec.studies.evaluation import Evaluation, evaluate
 from ackrec.studies.runs import example_queries
+from ackrec.tracing.tracer import Tracer
 from ackrec.tracing.training import train_tracer
+from ackrec.wording import english
 from data_pipeline import synthetic
+from data_pipeline.base.extras import require_extra
 from data_pipeline.base.messages import InputError, log, warn, without_repeats
 from data_pipeline.base.output import whole_folder
 from data_pipeline.concepts.finding import require_text_tools
@@ -21,7 +26,7 @@ from data_pipeline.tables.dataset import load
 from data_pipeline.tables.writing import write_tables
 
 MODEL_FILE, TRACER_FILE = "model.ackrec", "tracer.ackrec"
-TEXT_FOLDER = "from-text"
+TEXT_FOLDER, LEARNER_FILE = "from-text", "learner.html"
 # Enough to show mastery and plans, in a few seconds.
 _TRACER_SETTINGS = {"epochs": 3}
 _TEXT_LIST_LENGTH = 5
@@ -45,7 +50,7 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
     Then do without the sample's concepts: find them in its transcripts, and recommend those.
 
     Args:
-        out: The folder for the data, the models, the lists and the report.
+        out: The folder for the data, the models, the lists, the report and one learner's page.
         seed: The random seed of the models.
         device: "auto", "cpu", "cuda" or "cuda:N".
 
@@ -71,9 +76,27 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
         page.write(staged, **result_tables(evaluation), recommendations=lists)
         protocol = evaluation.protocol
         user = protocol.ids["learner"][protocol.queries.learner[example_queries(protocol)[1]]]
+        _write_learner_page(staged / LEARNER_FILE, recommender, tracer, user)
         from_text = _from_text(staged / TEXT_FOLDER, user, seed, device)
     evaluation.notes.append(_SYNTHETIC_NOTE)
     return Demo(evaluation, lists[lists["user_id"] == user].reset_index(drop=True), from_text)
+
+
+def _write_learner_page(path: Path, recommender: Recommender, tracer: Tracer, user: str) -> None:
+    """Save the page that a server would show to the learner."""
+    try:
+        require_extra("serve", "The learner's page", "sqlalchemy")
+    except InputError as missing:
+        warn(f"The demo leaves out the learner's page. {missing}")
+        return
+    from ackrec.live.records import StoredLearner
+    from ackrec.reports.learner_page import learner_page
+    from ackrec.reports.suggestions import Suggester
+
+    planner, language = Planner(recommender, tracer), english()
+    suggester = Suggester(planner, tracer, recommender.schedule(), None, language)
+    suggestions = suggester.suggestions(StoredLearner(user, [user]))
+    path.write_text(learner_page(suggestions, language, remarks=["saved_copy"]), "utf-8")
 
 
 def _from_text(folder: Path, user: str, seed: int, device: str) -> pd.DataFrame | None:
