@@ -59,7 +59,16 @@ def serve(
 
     A retrained MODEL or TRACER, or a change to the catalogue, is picked up without a restart.
     """
-    require_extra("serve", "Serving", "fastapi", "uvicorn", "sqlalchemy", "prometheus_client")
+    require_extra(
+        "serve",
+        "Serving",
+        "fastapi",
+        "uvicorn",
+        "sqlalchemy",
+        "prometheus_client",
+        "joserfc",
+        "httpx",
+    )
     from ackrec.server import running
 
     running.serve(

@@ -19,7 +19,8 @@ from ackrec.server.feed.routes import add_event_routes
 from ackrec.server.feed.xapi import add_xapi_routes
 from ackrec.server.guard import LOOPBACK_NAMES, XAPI_PATHS, Guard, problem
 from ackrec.server.large_bodies import LargeBodies
-from ackrec.server.live_options import check_live_options
+from ackrec.server.learner.routes import add_learner_routes
+from ackrec.server.live_options import check_live_options, checked_tool
 from ackrec.server.metrics import Metrics
 from ackrec.server.page import explorer_page
 from ackrec.server.reloading import ModelFiles
@@ -87,6 +88,9 @@ def create_app(
             "A server watches files. Save the model, tracer and catalogue, and give their paths."
         )
     check_live_options(store, holdout, keep_days, token, xapi_token)
+    tool = checked_tool(lti, token)
+    if tool is not None and hosts is not None:
+        hosts = [*hosts, tool.host]
     has_store = store is not None or lti is not None
     models = ModelFiles(
         Path(model),
@@ -150,6 +154,8 @@ def create_app(
     if access is not None and store is not None:  # in memory, an event would not last
         add_event_routes(app, models, access, metrics)
         add_xapi_routes(app, access, metrics)
+    if access is not None:
+        add_learner_routes(app, models, access, tool)
     page, headers = explorer_page(needs_token=bool(token))
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

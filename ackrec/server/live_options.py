@@ -1,5 +1,9 @@
 """Checks of the options that go with a store, before anything is loaded."""
 
+import os
+
+from ackrec.server.lti.addresses import is_loopback
+from ackrec.server.lti.settings import LtiTool, read_tool
 from data_pipeline.base.messages import InputError
 from data_pipeline.base.parameters import parameter
 
@@ -31,3 +35,14 @@ def check_live_options(
             "The xAPI token equals the API's token, so the LMS could read every learner's data. "
             "Give it one of its own."
         )
+
+
+def checked_tool(lti: str | os.PathLike[str] | None, token: str | None) -> LtiTool | None:
+    """The settings in an lti.toml, if one is given."""
+    tool = None if lti is None else read_tool(lti)
+    if tool is not None and not token and not is_loopback(tool.url):
+        raise InputError(
+            f"At {tool.url}, other machines could read learners' data, so the server needs a "
+            "token. Set ACKREC_TOKEN to a long random text, such as `openssl rand -hex 32` prints."
+        )
+    return tool

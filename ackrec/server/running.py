@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from ackrec.server.connections import SHUTDOWN_SECONDS, TimedProtocol
 from ackrec.server.guard import LOOPBACK_NAMES
-from ackrec.server.live_options import check_live_options
+from ackrec.server.live_options import check_live_options, checked_tool
 from ackrec.wording import Translations
 from data_pipeline.base.messages import InputError, log
 from data_pipeline.base.parameters import parameter
@@ -65,6 +65,7 @@ def serve(
     """
     token, xapi_token = _token(TOKEN_VARIABLE), _token(XAPI_TOKEN_VARIABLE)
     check_live_options(store, holdout, keep_days, token, xapi_token)
+    checked_tool(lti, token)
     _check_workers(workers, lti is not None and store is None)
     hosts = accepted_hosts(host, allowed_hosts, token)
     options = {

@@ -1,0 +1,89 @@
+"""A launch from Open edX's own consumer, in a frame of another site, through a proxy's prefix."""
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def tool(start_tool, openedx):
+    client = start_tool(openedx, prefix="/ackrec")
+    openedx.register(str(client.base_url).rstrip("/"))
+    return client
+
+
+@pytest.fixture
+def unit(open_page, openedx, tool, school):
+    """`unit(width)` opens learner 7's unit, with third-party cookies blocked."""
+
+    def open_(width):
+        visit = open_page("about:blank", width)
+        devtools = visit.page.context.new_cdp_session(visit.page)
+        devtools.send("Network.enable")
+        devtools.send("Network.setCookieControls", {"enableThirdPartyCookieRestriction": True})
+        visit.page.set_default_timeout(120_000)
+        visit.page.goto(f"{openedx.site.url}/unit?user={school.external_id}&course=4")
+        visit.page.frame_locator("iframe").locator("#continue").wait_for()
+        return visit, visit.page.frames[1]
+
+    return open_
+
+
+def violations(frame):
+    axe = pytest.importorskip("axe_playwright_python.sync_playwright").Axe()
+    return [found["id"] for found in axe.run(frame).response["violations"]]
+
+
+def press(visit, frame, selector, then):
+    """Tab to an element, press Enter, and wait for `then`."""
+    for _ in range(60):
+        if frame.evaluate(
+            "s => document.hasFocus() && document.activeElement.matches(s)", selector
+        ):
+            break
+        visit.page.keyboard.press("Tab")
+    else:
+        pytest.fail(f"Tab never reaches {selector}.")
+    if then:
+        visit.page.keyboard.press("Enter")
+        frame.locator(then).first.wait_for()
+
+
+def test_a_whole_visit_by_keyboard(unit, tool, openedx, school):
+    visit, frame = unit(390)
+    page, first = visit.page, "#continue h3 >> nth=0"
+    assert frame.url == str(tool.base_url.join("lti/launch"))
+    assert frame.inner_text(first).startswith(f"Lesson 3{school.markup}")
+
+    press(visit, frame, "#continue button", then="#notice button")
+    assert not frame.inner_text(first).startswith("Lesson 3")
+    frame.wait_for_function("() => document.activeElement.id === 'notice'")
+    press(visit, frame, "#search", then=None)
+    page.keyboard.insert_text("topic 6")
+    press(visit, frame, "#search", then="#matches button")
+    press(visit, frame, "#matches button", then="#goal ol")
+    assert violations(frame) == []
+    assert frame.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    press(visit, frame, "summary", then="details button")
+    press(visit, frame, "details button", then="#notice:has-text('suggested again')")
+    assert frame.inner_text(first).startswith("Lesson 3")
+
+    with page.context.expect_page() as opened:
+        press(visit, frame, "#continue a", then="#continue")
+    opened.value.wait_for_url(school.url(3))
+    assert school.site.referers[0] == ""
+    assert page.context.cookies() == []
+    assert visit.errors == []
+
+
+def test_another_site_cannot_frame_the_page(open_page, new_site, openedx, tool):
+    stranger = new_site()
+    stranger.routes["/unit"] = openedx.site.routes["/unit"]
+    visit = open_page("about:blank")
+    with visit.page.expect_console_message(lambda said: "frame-ancestors" in said.text):
+        visit.page.goto(f"{stranger.url}/unit?user=7&course=4")
+    assert visit.page.frame_locator("iframe").locator("#continue").count() == 0
+
+
+def test_a_refusal_is_accessible(open_page, tool):
+    visit = open_page(str(tool.base_url.join("lti/launch")), 390)
+    assert "For the administrator" in visit.text
+    assert violations(visit.page) == []
