@@ -34,8 +34,12 @@ def shares(recommender: ackrec.Recommender, learners: int, keys: Path) -> pd.Dat
         kinds["other courses"] = {"other_courses": True}
     counted = {}
     for kind, options in kinds.items():
-        reasons = recommender.recommend(users, translations=keys, **options)["reason"]
+        rows = recommender.recommend(users, translations=keys, **options)
+        reasons = rows["reason"].replace("popular_from_course", "popular")
         counted[kind] = 100 * reasons.value_counts(normalize=True)
+        for top in (1, 5):
+            is_popular = reasons[rows["rank"] <= top] == "popular"
+            counted[kind][f"(popular, in the top {top})"] = 100 * is_popular.mean()
     return pd.DataFrame(counted)
 
 

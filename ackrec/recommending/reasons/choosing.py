@@ -109,10 +109,10 @@ class Reasons:
         item = claims.item
         # A bare title is given with its course, unless the sentence names a course.
         bare = np.flatnonzero((item >= 0) & self.titles.is_bare[item] & (claims.course < 0))
-        course_of_item = np.full(len(item), -1)
+        other = claims.other.copy()
         if len(bare):
-            course_of_item[bare] = claims.own_course_of(bare, item[bare])
-        cases = np.stack([claims.sentence, item, claims.course, course_of_item])
+            other[bare] = claims.own_course_of(bare, item[bare])
+        cases = np.stack([claims.sentence, item, claims.course, other])
         packed = np.ravel_multi_index(tuple(cases + 1), tuple(cases.max(axis=1) + 2))
         _, first, case_of_row = np.unique(packed, return_index=True, return_inverse=True)
         sentences = [
@@ -128,13 +128,16 @@ def _worded(
     sentence: str | OwnTemplate,
     item: int,
     course: int,
-    course_of_item: int,
+    other: int,
 ) -> str:
+    """`other` is a second course: that of a bare title, or the one that the row offers."""
     fields = {}
     if item >= 0:
-        fields["item"] = titles.of(item, course_of_item, language)
+        fields["item"] = titles.of(item, other, language)
     if course >= 0:
         fields["course"] = titles.courses[course]
+    if other >= 0:
+        fields["other"] = titles.courses[other]
     if isinstance(sentence, OwnTemplate):
         return sentence.text.format(previous=fields.get("item"), **fields)
     return language.say(f"reasons.{sentence}", **fields)

@@ -33,15 +33,15 @@ class Offers:
 
 
 class Claims:
-    """Each public method tries a claim on some rows, and settles those of which it holds."""
+    """Holds the rows' sentences. A claim is a method that settles the rows of which it is true."""
 
     def __init__(self, facts: Facts, offers: Offers) -> None:
         self._facts, self.offers, self._network = facts, offers, facts.network
         self._others: OtherLearners = facts.of_videos if offers.by_video else facts.of_concepts
         self._column = offers.video if offers.by_video else offers.concept
         self.sentences: list[str | OwnTemplate] = []  # a string is a key of the catalogue
-        # For each row: its sentence's place in `sentences`, and the item and course that it names.
-        self.sentence, self.item, self.course = np.full((3, len(offers.query)), -1)
+        # For each row: its sentence's place in `sentences`, and the item and courses that it names.
+        self.sentence, self.item, self.course, self.other = np.full((4, len(offers.query)), -1)
 
     def unsettled(self, rows: np.ndarray) -> np.ndarray:
         return rows[self.sentence[rows] < 0]
@@ -126,24 +126,30 @@ class Claims:
         course = _strongest(relation("T", "C"), teacher, self._taken, query)
         holds = (course >= 0) & (course != offered[rows])
         self.settle(rows[holds], "same_teacher", course=course[holds])
+        self.other[rows[holds]] = offered[rows[holds]]
 
     def course_teaches(self, rows: np.ndarray) -> None:
         teaches = self._network.relation("C", "K")
         self._of_a_met_concept(rows, "course_teaches", teaches, self.offers.course)
+        settled = rows[self.sentence[rows] >= 0]
+        self.course[settled] = self.offers.course[settled]
 
     def same_learners(self, rows: np.ndarray) -> None:
-        rows = rows[self.offers.course[rows] >= 0]
         # In a course of their own, the learner could be the only one whom the two share.
-        rows = rows[_cells(self._taken, self._query(rows), self.offers.course[rows]) == 0]
+        rows = self._outside_own_courses(rows)
         course = self.own_course_of(rows, self.offers.origin[rows])
         unnamed = rows[course < 0]
         course[course < 0] = self.own_course_of(unnamed, self._latest(unnamed, 1))
         rows, course = rows[course >= 0], course[course >= 0]
         holds = share_a_learner(self._network, course, self.offers.course[rows])
         self.settle(rows[holds], "same_learners", course=course[holds])
+        self.other[rows[holds]] = self.offers.course[rows[holds]]
 
-    def popular(self, rows: np.ndarray, key: str = "popular") -> None:
-        self.settle(rows[self._others.is_popular[self._column[rows]]], key)
+    def popular(self, rows: np.ndarray) -> None:
+        rows = self._popular_among(rows)
+        self.settle(rows, "popular")
+        rows = self._outside_own_courses(rows)
+        self.settle(rows, "popular_from_course", course=self.offers.course[rows])
 
     def studied(self, rows: np.ndarray) -> None:
         self.settle(rows[self._others.learners[self._column[rows]] > 0], "studied")
@@ -160,7 +166,7 @@ class Claims:
         self.taking(rows, "starter_course")
         rows = self.unsettled(rows)
         self.settle(rows[self._others.is_first[self._column[rows]]], "starter_first")
-        self.popular(self.unsettled(rows), "starter_popular")
+        self.settle(self._popular_among(self.unsettled(rows)), "starter_popular")
         self.settle(self.unsettled(rows), "starter")
 
     def own_wording(
@@ -176,6 +182,13 @@ class Claims:
                 fits &= is_known[field]
             named = course[fits] if "course" in template.fields else -1
             self.settle(rows[fits], template, item[fits], named)
+
+    def _popular_among(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self._others.is_popular[self._column[rows]]]
+
+    def _outside_own_courses(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows[self.offers.course[rows] >= 0]
+        return rows[_cells(self._taken, self._query(rows), self.offers.course[rows]) == 0]
 
     def _query(self, rows: np.ndarray) -> np.ndarray:
         return self.offers.query[rows]

@@ -26,10 +26,10 @@ _GENERIC = re.compile(
     "video|lecture|lesson|part|unit|section|chapter|week|module|page|reading|text|html|untitled"
     "|introduction|intro|overview|summary|example|exercise|quiz|mp"
     "|视频|课件|部分|导学|导论|引言|概述|简介|小结|总结|例题|实例|练习|本章"
-    "|[第章节讲课周上中下一二三四五六七八九十]"
+    "|[第章节讲课周中]"
 )
 # Digits, punctuation, and labels such as the "b" of "(b)" or the "ii" of "Part II".
-_NUMBERING = re.compile(r"[\W\d_]|(?<![a-z])([a-z]|[ivx]{2,4})(?![a-z])")
+_NUMBERING = re.compile(r"[\W\d_一二三四五六七八九十上下]|(?<![a-z])([a-z]|[ivx]{2,4})(?![a-z])")
 
 
 class Titles:

@@ -110,6 +110,8 @@ class Platform:
         place = {v: position for (c, v), position in self.positions.items() if c == course}
         watched = used & place.keys()
         is_own = course in self.own_courses(user)
+        if named.get("other", shown_course) != shown_course:
+            return False
         if key in ("next", "resume", "furthest", "further_on", "skipped"):
             if item not in watched or video not in place.keys() - used or course != shown_course:
                 return False
@@ -152,10 +154,11 @@ class Platform:
                 both = [u for u in self.users if {course, shown_course} <= self.own_courses(u)]
                 return is_own and bool(set(both) - {user})
             case "course_teaches":
-                videos = [v for c, v in self.positions if c == shown_course]
-                return item in self.met(user) and any(item in self.teaches[v] for v in videos)
+                return item in self.met(user) and any(item in self.teaches[v] for v in place)
             case "popular" | "starter_popular":
                 return self.is_popular(offer)
+            case "popular_from_course":
+                return course == shown_course and self.is_popular(offer)
             case "studied":
                 return bool(self.learners(offer))
             case "starter_first":
