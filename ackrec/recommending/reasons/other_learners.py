@@ -10,6 +10,7 @@ from scipy import sparse
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import Csr, binary, row_of
 from data_pipeline.graph.targets import Target
+from data_pipeline.graph.timeline import ranges
 
 _MOMENTS_AHEAD = 5  # within which a learner "went on" to something
 _ROWS_AHEAD = 64  # since pairs grow with the square of a moment
@@ -41,8 +42,10 @@ class OtherLearners:
     def is_first(self) -> np.ndarray:
         """(columns,): whether any learner began with it."""
         activity = self._network.histories.activity
-        is_opening = activity.time == activity.time[activity.offsets[activity.owner]]
-        openings = np.bincount(activity.item[is_opening], minlength=self._network.items)
+        starts = activity.offsets[:-1][activity.lengths > 0]
+        ends = np.searchsorted(activity.moment, activity.moment[starts], "right")
+        items = activity.item[ranges(starts, ends - starts)]
+        openings = np.bincount(items, minlength=self._network.items)
         return openings @ self._item_columns > 0
 
     @cached_property
