@@ -68,7 +68,8 @@ class Ranker:
             block = histories if len(queries) == len(histories) else histories.select(queries)
             scores, explain = model.explained_for(block, target)
             check_scores(scores)
-            affinity = candidates.affinity(courses_taken(self.network, block))
+            taken = courses_taken(self.network, block)
+            affinity = candidates.affinity(taken)
             candidates.apply(scores, block, affinity)
             if skip is not None:
                 scores[skip[queries].nonzero()] = -np.inf
@@ -95,6 +96,7 @@ class Ranker:
                 by_video,
                 availability.slot_is_open,
                 language,
+                taken,
             )
             score = scores[query, column]
             return ListRows(queries[query], rank, concept, score, reason, *places, explanation)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
+from scipy import sparse
 
 from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.reasons.claims import Claims, Offers
@@ -11,6 +12,7 @@ from ackrec.recommending.reasons.facts import Facts
 from ackrec.recommending.reasons.meanings import POPULARITY, WHOLE_HISTORY, Meanings, OwnMeaning
 from ackrec.recommending.reasons.own_wording import OwnTemplate, WordedExplanation, own_templates
 from ackrec.recommending.reasons.titles import Names, Titles
+from ackrec.recommending.videos import courses_taken
 from ackrec.wording import Language, english
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
@@ -76,6 +78,7 @@ class Reasons:
         by_video: bool = False,
         available: np.ndarray | None = None,
         language: Language | None = None,
+        taken: sparse.csr_array | None = None,
     ) -> list[str]:
         """Give one reason for each cell of an explanation. A missing index is -1.
 
@@ -89,13 +92,18 @@ class Reasons:
             by_video: Whether the rows offer videos, and not concepts.
             available: Whether each slot of `network.syllabi` may be offered. By default all may.
             language: By default English.
+            taken: `courses_taken` of the histories, if it is at hand.
         """
         language, rows = language or english(), np.arange(len(query))
         if not len(rows):
             return []
         origin = np.full(len(rows), -1) if explanation.item is None else explanation.item
         origin = np.where(self._facts.is_nameable[origin], origin, -1)
-        offers = Offers(histories, query, concept, video, course, origin, by_video, available)
+        if taken is None:
+            taken = courses_taken(self._facts.network, histories)
+        offers = Offers(
+            histories, query, concept, video, course, origin, by_video, available, taken
+        )
         claims = Claims(self._facts, offers)
         if "starter" in explanation.parts:
             claims.starter(rows)

@@ -15,7 +15,6 @@ from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.timeline import Timeline, opens_run, select_runs
 
 _ITEMS_TRIED = 8  # the latest of a history, if the model's own item bears no claim out
-_ENROLLED = 1e-3  # so that a recent view outweighs an enrolment
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Offers:
     origin: np.ndarray  # the item of the history that the model drew on most
     by_video: bool
     available: np.ndarray | None  # (slots,)
+    taken: sparse.csr_array  # (queries, courses): above zero if taken, and more if lately
 
 
 class Claims:
@@ -38,6 +38,7 @@ class Claims:
     def __init__(self, facts: Facts, offers: Offers) -> None:
         self._facts, self.offers, self._network = facts, offers, facts.network
         self._others: OtherLearners = facts.of_videos if offers.by_video else facts.of_concepts
+        self._taken = offers.taken
         self._column = offers.video if offers.by_video else offers.concept
         self.sentences: list[str | OwnTemplate] = []  # a string is a key of the catalogue
         # For each row: its sentence's place in `sentences`, and the item and courses that it names.
@@ -248,10 +249,6 @@ class Claims:
     @cached_property
     def _enrolled(self) -> sparse.csr_array:
         return self.offers.histories.enrollments.matrix(self._network.courses)
-
-    @cached_property
-    def _taken(self) -> sparse.csr_array:
-        return self._begun + _ENROLLED * self._enrolled
 
 
 def _cells(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
