@@ -110,7 +110,7 @@ class Platform:
         place = {v: position for (c, v), position in self.positions.items() if c == course}
         watched = used & place.keys()
         is_own = course in self.own_courses(user)
-        if named.get("other", shown_course) != shown_course:
+        if "other" in named and named["other"] != shown_course:
             return False
         if key in ("next", "resume", "furthest", "further_on", "skipped"):
             if item not in watched or video not in place.keys() - used or course != shown_course:
