@@ -109,10 +109,11 @@ _VIEWED_DRAFTS = """
     DELETE FROM syllabus WHERE kind = 'draft' AND item_id NOT IN (SELECT item_id FROM events);
     UPDATE syllabus SET kind = 'view' WHERE kind = 'draft'"""
 # The site of a course is the host that most of its events name. Previews have one of their own.
-_HOSTS = r"""SELECT course_id, lower(host) AS host, count(*) AS events FROM rows
-    WHERE kind IN ('view', 'answer') AND regexp_full_match(host, '[\w-]+(\.[\w-]+)+(:\d+)?')
-        AND NOT regexp_matches(host, '(?i)^(preview|studio|cms)[.-]')
-    GROUP BY ALL"""
+_HOSTS = r"""FROM (
+        SELECT course_id, host, count(*) AS events FROM rows
+        WHERE kind IN ('view', 'answer') GROUP BY ALL
+    ) WHERE regexp_full_match(host, '[\w-]+(\.[\w-]+)+(:\d+)?')
+        AND NOT regexp_matches(host, '(?i)^(preview|studio|cms)[.-]')"""
 
 
 def read(job: ImportJob) -> None:

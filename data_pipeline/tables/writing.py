@@ -11,7 +11,7 @@ import pyarrow as pa
 from data_pipeline.base.messages import InputError
 from data_pipeline.base.output import check_file, whole_file
 from data_pipeline.tables.formulas import escape_formulas
-from data_pipeline.tables.schema import TABLE_SUFFIXES, TABLES, VECTORS_FILE
+from data_pipeline.tables.schema import CLASS_TABLES, TABLE_SUFFIXES, TABLES, VECTORS_FILE
 
 _DATA_FILES = {name + suffix for name in TABLES for suffix in TABLE_SUFFIXES} | {VECTORS_FILE}
 _FORMATS = {".csv": "csv", ".jsonl": "json", ".parquet": "parquet"}
@@ -42,8 +42,11 @@ def check_result_file(path: Path, inputs: Iterable[Path] = ()) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: the extension sets the format. Use {', '.join(_FORMATS)}.")
     check_file(path, inputs)
-    if path.name.lower() in _DATA_FILES and (
-        path.exists() or any((path.parent / name).exists() for name in _DATA_FILES)
+    name = path.name.lower()
+    # On its own, a file such as learners.csv is more likely an earlier result.
+    is_table = path.exists() and path.stem.lower() not in CLASS_TABLES
+    if name in _DATA_FILES and (
+        is_table or any((path.parent / other).exists() for other in _DATA_FILES - {name})
     ):
         raise InputError(f"{path} has the name of a data table. Write to another file.")
 

@@ -6,14 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from data_pipeline.tables.reading.cells import Cells, chunks, is_text
-from data_pipeline.tables.reading.timestamps import EARLIEST, cast_times, optional_times
+from data_pipeline.tables.reading.cells import Cells, Column, chunks, is_text
+from data_pipeline.tables.reading.timestamps import (
+    EARLIEST,
+    SPREADSHEET_EPOCH,
+    cast_times,
+    optional_times,
+)
 from data_pipeline.tables.reading.written_times import readings
 from data_pipeline.tables.schema import DateOrder
 
 _YEAR = r"^((?:199|[2-9]\d\d)\d)$"
-# A day as a spreadsheet counts it, or as 20240301. Other numbers are instants.
-_NUMBERED_DAY = r"^(\d{5}|\d{8})$"
+_NUMBERED_DAY = r"^\d{8}$"  # as 20240301; other numbers are instants
 _REST_OF_DAY = np.timedelta64(1, "D") - np.timedelta64(1, "us")
 
 
@@ -28,6 +32,7 @@ def dates_in(cells: Cells, column: str, order: DateOrder | None, is_end: bool) -
         text = pc.replace_substring_regex(
             cells.text(column), _YEAR, r"\1-12-31" if is_end else r"\1-01-01"
         )
+        text = _with_days_written(text)
         cells = replace(cells, columns={column: text})
         is_number = _matches(text, r"^-?[\d.,]+$") & ~_matches(text, r"\..*\.")
         is_day = np.where(is_number, _matches(text, _NUMBERED_DAY), ~_matches(text, "[:：]"))
@@ -57,5 +62,13 @@ def shared_order(cells: Cells, columns: list[str]) -> DateOrder | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+def _with_days_written(text: Column) -> Column:
+    """A spreadsheet's day numbers as ISO dates. Unlike an event's, they may lie far ahead."""
+    is_day = pc.match_substring_regex(text, r"^\d{5}$")
+    numbers = np.asarray(pc.if_else(is_day, text, "0").cast(pa.int64()))
+    days = (SPREADSHEET_EPOCH + numbers.astype("timedelta64[D]")).astype("datetime64[D]")
+    return pc.if_else(is_day, pa.array(days).cast(text.type), text)
+
+
+def _matches(text: Column, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(text, pattern))

@@ -16,7 +16,7 @@ from data_pipeline.tables.schema import DateOrder
 EARLIEST = np.datetime64("1990-01-01", "us")
 _NAT = np.datetime64("NaT", "us")
 _LAST_DAY = np.datetime64("9999-12-31", "us")
-_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
+SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 # A number's size alone gives its unit. Each unit holds from its number up to the next one.
 _UNITS = {
     -np.inf: "s",
@@ -142,7 +142,7 @@ def _in_unit(numbers: np.ndarray, unit: str) -> np.ndarray:
         # Days with eight decimals or fewer are too coarse to mean a part of a second.
         seconds = numbers * 86_400
         milliseconds = np.where(numbers == numbers.round(8), seconds.round(), seconds) * 1_000
-        values = _SPREADSHEET_EPOCH + milliseconds.round().astype("timedelta64[ms]")
+        values = SPREADSHEET_EPOCH + milliseconds.round().astype("timedelta64[ms]")
         return np.where(is_plausible(values), values, _NAT)
     codes, distinct = pd.factorize(numbers.astype(np.int64))
     parsed = pd.to_datetime(distinct.astype(str), format=unit, errors="coerce")

@@ -10,6 +10,7 @@ import pytest
 import ackrec
 from data_pipeline.base.messages import InputError
 from data_pipeline.tables.dataset import load
+from data_pipeline.tables.writing import write_result
 
 VIEWS = "user_id,video_id,timestamp\n1,a,2024-03-01\n1,b,2024-03-02\n2,a,2024-03-03\n"
 
@@ -28,6 +29,7 @@ def read(name, text):
         ("2024-03-31 00:00", "2024-03-31 00:00:00"),
         ("2024-03-31T02:00:00+02:00", "2024-03-31 00:00:00"),
         ("1711843200", "2024-03-31 00:00:00"),
+        ("73050", "2099-12-31 23:59:59.999999"),
         ("2099", "2099-12-31 23:59:59.999999"),
         *((day, "9999-12-31 23:59:59.999999") for day in ("9999-12-31", "31/12/9999", "9999")),
         *((nothing, "NaT") for nothing in ("0", "0000-00-00 00:00:00", "1970-01-01")),
@@ -128,3 +130,12 @@ def test_a_withdrawal_from_a_time_on_can_be_forgotten():
     cut = np.full(3, np.datetime64("2024-03-02", "us")).view(np.int64)
     known = dataset.without_withdrawals_from(cut).tables["enrollments"]["left"]
     assert known.notna().tolist() == [True, False, False]
+
+
+def test_a_result_may_be_named_learners_but_not_in_a_data_folder(tmp_path):
+    result = pd.DataFrame({"user_id": [1]})
+    for _ in range(2):
+        write_result(result, tmp_path / "learners.csv")
+    (tmp_path / "views.csv").write_text(VIEWS)
+    with pytest.raises(InputError, match="name of a data table"):
+        write_result(result, tmp_path / "learners.csv")
