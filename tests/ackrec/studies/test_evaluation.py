@@ -156,5 +156,7 @@ def test_demo_runs_twice_and_its_model_gives_its_list(cli, tmp_path, monkeypatch
     report = (tmp_path / "ackrec-demo" / "report.html").read_text(encoding="utf-8")
     assert '<p class="finding">This platform is made up' in report
     assert "<article" in Path(re.search("Found in text: +(.*)", first.out)[1]).read_text("utf-8")
+    learner_page = Path(re.search("Learner's page: +(.*)", first.out)[1]).read_text("utf-8")
+    assert '<section id="continue"' in learner_page
     again = cli(*shlex.split(re.search("That list again: (.*)", first.out)[1])[1:])
     assert again.out.splitlines()[1].split(",")[3] in first.out

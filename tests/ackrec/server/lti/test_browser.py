@@ -12,13 +12,10 @@ def tool(start_tool, openedx):
 
 @pytest.fixture
 def unit(open_page, openedx, tool, school):
-    """`unit(width)` opens learner 7's unit, with third-party cookies blocked."""
+    """`unit(width)` opens learner 7's unit, and gives the visit and the tool's frame."""
 
     def open_(width):
         visit = open_page("about:blank", width)
-        devtools = visit.page.context.new_cdp_session(visit.page)
-        devtools.send("Network.enable")
-        devtools.send("Network.setCookieControls", {"enableThirdPartyCookieRestriction": True})
         visit.page.set_default_timeout(120_000)
         visit.page.goto(f"{openedx.site.url}/unit?user={school.external_id}&course=4")
         visit.page.frame_locator("iframe").locator("#continue").wait_for()
@@ -72,6 +69,11 @@ def test_a_whole_visit_by_keyboard(unit, tool, openedx, school):
     assert school.site.referers[0] == ""
     assert page.context.cookies() == []
     assert visit.errors == []
+    # Chromium's private windows, which these are, block third-party cookies.
+    set_cookie = "() => { document.cookie = 'a=1; SameSite=None; Secure'; return document.cookie }"
+    assert frame.evaluate(set_cookie) == ""
+    opened.value.goto(str(tool.base_url.join("lti/jwks")))
+    assert opened.value.evaluate(set_cookie) == "a=1"
 
 
 def test_another_site_cannot_frame_the_page(open_page, new_site, openedx, tool):

@@ -124,7 +124,7 @@ def test_not_for_me_holds_until_it_is_undone(tool, moodle, section):
     assert "will no longer be suggested" in after.text
     assert after.values("restore") == [key, key]  # Undo, and the list at the foot
     assert first not in moodle.launch(tool, "u0", "4").titles(section)
-    assert first in moodle.launch(tool, "7", "4").titles(section) or section == "continue"
+    assert not moodle.launch(tool, "7", "4").values("restore")
     assert after.post(restore=key).titles(section) == page.titles(section)
 
 
@@ -135,7 +135,7 @@ def test_a_goal_is_found_kept_by_course_and_removed(tool, moodle, school):
     assert lessons(page.post(goal="k8"), "goal") == [6, 7, 8]
     assert lessons(moodle.launch(tool, "u2", "4"), "goal") == [6, 7, 8]
     assert not moodle.launch(tool, "u2", "5").titles("goal")
-    assert "You have already studied Topic 0" in page.post(goal="k0").text
+    assert "You have already studied “Topic 0" in page.post(goal="k0").text
     assert "Choose a topic" in page.post(clear_goal="").text
 
 
@@ -222,3 +222,11 @@ def test_a_held_out_learner_gets_the_syllabus(start_tool, moodle):
     tool.get(page.links("continue")[0])
     assert recorded(tool, "clicked", "7") == [("continue", 1, "v3", 1)]
     assert recorded(tool, "shown", "7")[0] == ("continue", 1, "v3", 1)
+
+
+def test_a_link_follows_the_catalogue_of_the_moment(tool, start_tool, moodle, school, tmp_path):
+    [third, fourth, *_] = moodle.launch(tool, "7", "4").links("continue")
+    (tmp_path / "videos.csv").write_text(f"video_id,url\nv3,{school.url(33)}\nv4,\n")
+    later = start_tool(moodle, store=tool.store, catalogue=tmp_path)
+    assert later.get(third.raw_path.decode()).headers["location"] == school.url(33)
+    assert "has no link any more" in later.get(fourth.raw_path.decode()).text
