@@ -7,17 +7,21 @@ quarter of its chapters is tagged with weights that were fitted on the other thr
 """
 
 import argparse
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from data_pipeline.concepts.corpus import Corpus
 from data_pipeline.concepts.mentions import find_mentions
 from data_pipeline.concepts.question_tags import tag_questions
-from data_pipeline.concepts.ranker import TermRanker
+from data_pipeline.concepts.ranker import TAG_OFFSET_WEIGHTS, TermRanker
 from data_pipeline.concepts.tag_features import count_mentions, tag_features
 from data_pipeline.concepts.tags import WEIGHTS, tag_videos
 from data_pipeline.concepts.terms import find_terms
@@ -28,6 +32,18 @@ from experiments.concept_terms import matching_key
 # The first section of each chapter of `retrieval`.
 CHAPTER_STARTS = (0, 5, 9, 13, 19, 22, 27, 30, 38, 41, 46, 54, 61, 68)
 FOLDS = 4
+# Much noise keeps the network from telling this book's terms apart one by one.
+NOISE = 0.8
+
+Pair = tuple[int, str]  # a section, and a concept's matching key
+
+
+@dataclass
+class Tagger:
+    """The logistic models, and the network that gives each term its `tag_offset`."""
+
+    weights: pd.DataFrame
+    offsets: TermRanker
 
 
 class Book:
@@ -35,11 +51,13 @@ class Book:
 
     def __init__(self, folder: Path) -> None:
         self.corpus = Corpus.of(load(folder))
+        self.readings = concept_terms.readings(self.corpus)
         labels = pd.read_csv(folder / "labels" / "tags.csv", keep_default_na=False)
         self.top = labels["forms"].nunique()
         names = labels["forms"].str.split("|").str[0]
         keys = names.map(matching_key)
         documents = self.corpus.video_ids.get_indexer(labels["video_id"])
+        self.labels = labels.assign(document=documents)
         self.labelled = set(zip(documents, keys, strict=True))
         table = pd.DataFrame({"concept_id": keys, "name": names, "aliases": labels["forms"]})
         rules = {"name": "first", "aliases": "|".join}
@@ -47,38 +65,114 @@ class Book:
         chapters = np.searchsorted(CHAPTER_STARTS, np.arange(len(self.corpus)), side="right")
         self.folds = chapters % FOLDS
 
-    def keyed(self, concepts: pd.DataFrame, pairs: pd.DataFrame) -> list[tuple[int, str]]:
+    def keyed(self, concepts: pd.DataFrame, pairs: pd.DataFrame) -> list[Pair]:
         keys = concepts["name"].map(matching_key).to_numpy()
         return list(zip(pairs["document"], keys[pairs["concept"]], strict=True))
 
-    def fit(self, concepts: pd.DataFrame, left_out: int | None = None) -> pd.Series:
-        """The weights of a logistic model, fitted on the labelled sections of the other folds."""
+    def term_examples(self, left_out: int) -> list[concept_terms.Examples]:
+        """What a term ranker may learn from: the text and the labels of the other folds."""
+        corpus, kept = self.corpus, np.flatnonzero(self.folds != left_out)
+        titles = corpus.titles[kept]
+        texts = [corpus.texts[one].removeprefix(corpus.titles[one]) for one in kept]
+        part = Corpus.of_texts(corpus.video_ids[kept], texts, titles=titles)
+        courses = corpus.courses.iloc[: len(kept)].assign(document=range(len(kept)))
+        forms = self.labels.loc[self.labels["document"].isin(kept), "forms"]
+        labels = [set(row.split("|")) for row in forms]
+        return concept_terms.examples(replace(part, courses=courses), labels)
+
+    def fit(self, found: pd.DataFrame, is_hidden: Callable[[Pair], bool]) -> Tagger:
+        """Fit a tagger of the `found` terms, on the pairs that are not hidden."""
+        pairs, features = self._examples(found, is_hidden)
+        weights = _logistic_weights(features, pairs["is_tag"])
+        own_pairs, own_features = self._examples(self.concepts, is_hidden)
+        own = _logistic_weights(own_features, own_pairs["is_tag"])
+
+        keys = found["concept_id"].str.replace("-", "").to_numpy()[pairs["concept"]]
+        pairs = pd.DataFrame({"is_tag": pairs["is_tag"], "base": features @ weights}).set_axis(keys)
+        tables = [pairs.join(table, how="inner") for table in self.readings]
+        chance = np.concatenate([np.full(len(table), 1 / len(table)) for table in tables])
+        table = pd.concat(tables)
+        is_tag, base = table.pop("is_tag").to_numpy(), torch.tensor(table.pop("base").to_numpy())
+        offsets = concept_terms.fit_network(table, is_tag, chance, lambda rows: base[rows], NOISE)
+        return Tagger(pd.DataFrame({"found": weights, "own": own}).rename_axis("feature"), offsets)
+
+    def _examples(
+        self, concepts: pd.DataFrame, is_hidden: Callable[[Pair], bool]
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
         pairs = count_mentions(self.corpus, find_mentions(self.corpus, concepts))
-        has_labels = pairs["document"].isin({document for document, _ in self.labelled})
-        pairs = pairs[has_labels & (self.folds[pairs["document"]] != left_out)]
-        features = tag_features(self.corpus, concepts, pairs).fillna(0)
-        is_tag = [pair in self.labelled for pair in self.keyed(concepts, pairs)]
-        model = LogisticRegression(C=0.3, fit_intercept=False, max_iter=1000).fit(features, is_tag)
-        return pd.Series(model.coef_[0], features.columns).round(3)
+        keyed = self.keyed(concepts, pairs)
+        pairs["is_tag"] = [pair in self.labelled for pair in keyed]
+        has_labels = pairs["document"].isin(self.labels["document"])
+        pairs = pairs[has_labels & ~np.array([is_hidden(pair) for pair in keyed])]
+        return pairs, tag_features(self.corpus, concepts, pairs).fillna(0)
 
-    def weights(self, found: pd.DataFrame, left_out: int | None = None) -> pd.DataFrame:
-        models = {"found": self.fit(found, left_out), "own": self.fit(self.concepts, left_out)}
-        return pd.DataFrame(models).rename_axis("feature")
+    def left_out_tags(
+        self,
+        ranker: TermRanker,
+        is_hidden: Callable[[Pair], bool],
+        concepts: pd.DataFrame | None = None,
+    ) -> set[Pair]:
+        """The tags among the hidden pairs, from a tagger that is fitted on the others.
 
-    def report(self, title: str, concepts: pd.DataFrame, by_fold: list[pd.DataFrame]) -> None:
-        """Print the F1 of tags that come from each fold's own weights, and of every mention."""
-        mentions, tagged = find_mentions(self.corpus, concepts), set()
-        for fold, weights in enumerate(by_fold):
-            tags = tag_videos(self.corpus, concepts, mentions, weights)
-            tagged.update(self.keyed(concepts, tags[self.folds[tags["document"]] == fold]))
-        right, everything = len(tagged & self.labelled), set(self.keyed(concepts, mentions))
+        They are tags of the ranker's terms, unless `concepts` are given.
+        """
+        tagger = self.fit(find_terms(self.corpus, self.top, ranker), is_hidden)
+        if concepts is None:
+            concepts = find_terms(self.corpus, self.top, ranker, tagger.offsets)
+        mentions = find_mentions(self.corpus, concepts)
+        tags = tag_videos(self.corpus, concepts, mentions, tagger.weights)
+        return set(filter(is_hidden, self.keyed(concepts, tags)))
+
+    def in_chapters(self, fold: int) -> Callable[[Pair], bool]:
+        return lambda pair: self.folds[pair[0]] == fold
+
+    def report(self, title: str, by_fold: list[set[Pair]]) -> None:
+        tagged = set().union(*by_fold)
+        right = len(tagged & self.labelled)
         print(
-            f"{title}: F1 {self.f1(tagged):.3f}, precision {right / len(tagged):.3f}, "
-            f"recall {right / len(self.labelled):.3f}; every mention {self.f1(everything):.3f}"
+            f"{title}: F1 {2 * right / (len(tagged) + len(self.labelled)):.3f}, "
+            f"precision {right / len(tagged):.3f}, recall {right / len(self.labelled):.3f}",
+            flush=True,
         )
 
-    def f1(self, tagged: set[tuple[int, str]]) -> float:
-        return 2 * len(tagged & self.labelled) / (len(tagged) + len(self.labelled))
+
+def among_terms(fold: int) -> Callable[[Pair], bool]:
+    return lambda pair: zlib.crc32(pair[1].encode()) % FOLDS == fold
+
+
+def _logistic_weights(features: pd.DataFrame, is_tag: pd.Series) -> pd.Series:
+    model = LogisticRegression(C=0.3, fit_intercept=False, max_iter=1000).fit(features, is_tag)
+    return pd.Series(model.coef_[0], features.columns).round(3)
+
+
+def report_tags(
+    book: Book, subjects: dict[str, list[concept_terms.Examples]], ranker: TermRanker
+) -> None:
+    """Print the F1 of the tags. `ranker` has seen no label of the book."""
+    folds = range(FOLDS)
+    rankers = [
+        concept_terms.fit(subjects | {"retrieval": book.term_examples(one)}) for one in folds
+    ]
+    book.report(
+        "chapters left out of the term ranker and the tagger",
+        [book.left_out_tags(rankers[fold], book.in_chapters(fold)) for fold in folds],
+    )
+    book.report(
+        "the book left out of the term ranker, and chapters out of the tagger",
+        [book.left_out_tags(ranker, book.in_chapters(fold)) for fold in folds],
+    )
+    book.report(
+        "the book left out of the term ranker, and terms out of the tagger",
+        [book.left_out_tags(ranker, among_terms(fold)) for fold in folds],
+    )
+    found = find_terms(book.corpus, book.top, ranker)
+    book.report("every mention", [set(book.keyed(found, find_mentions(book.corpus, found)))])
+    book.report(
+        "the labelled concepts as the user's table",
+        [book.left_out_tags(ranker, book.in_chapters(fold), book.concepts) for fold in folds],
+    )
+    mentions = find_mentions(book.corpus, book.concepts)
+    book.report("every mention of those", [set(book.keyed(book.concepts, mentions))])
 
 
 def report_questions(folder: Path, ranker: TermRanker) -> None:
@@ -113,31 +207,24 @@ def report_questions(folder: Path, ranker: TermRanker) -> None:
         )
 
 
-def rankers_without(folder: Path, names: list[str]) -> list[TermRanker]:
-    """For each subject, a term ranker that saw none of its labels."""
-    subjects = {name: concept_terms.examples(folder / name) for name in concept_terms.SUBJECTS}
-    return [
-        concept_terms.fit({other: each for other, each in subjects.items() if other != name})
-        for name in names
-    ]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     arguments = parser.parse_args()
     book = Book(arguments.folder / "retrieval")
-    for_book, for_questions = rankers_without(arguments.folder, ["retrieval", "statistics"])
-    # The tagger learns from the scores of a ranker to which the subject is new, as in use.
-    found = find_terms(book.corpus, book.top, for_book)
+    subjects = concept_terms.read_subjects(arguments.folder)
+    for_book, for_questions = (
+        concept_terms.fit(concept_terms.without(subjects, name))
+        for name in ("retrieval", "statistics")
+    )
     if arguments.write:
-        book.weights(found).to_csv(WEIGHTS)
-    by_fold = [book.weights(found, fold) for fold in range(FOLDS)]
-    book.report(f"top {book.top}, term ranker without the book", found, by_fold)
-    book.report(f"top {book.top}, shipped term ranker", find_terms(book.corpus, book.top), by_fold)
-    book.report("the labelled concepts as the user's table", book.concepts, by_fold)
+        # The tagger learns from the scores of a ranker to which the subject is new, as in use.
+        tagger = book.fit(find_terms(book.corpus, book.top, for_book), lambda pair: False)
+        tagger.weights.to_csv(WEIGHTS)
+        tagger.offsets.save(TAG_OFFSET_WEIGHTS)
     report_questions(arguments.folder / "statistics", for_questions)
+    report_tags(book, subjects, for_book)
 
 
 if __name__ == "__main__":

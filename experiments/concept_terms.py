@@ -9,7 +9,7 @@ captions of `economics`. `--peers` needs the packages yake and keybert.
 import argparse
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,11 +19,12 @@ import pandas as pd
 import Stemmer
 import torch
 
-from data_pipeline.concepts import ranker, terms
+from data_pipeline.concepts import terms
 from data_pipeline.concepts.candidates import candidates_by_course
 from data_pipeline.concepts.corpus import Corpus, term_key
 from data_pipeline.concepts.lexicon import ENGLISH_FORMS, PARTS_OF_SPEECH
 from data_pipeline.concepts.non_terms import penalties
+from data_pipeline.concepts.ranker import TERM_WEIGHTS, TermRanker
 from data_pipeline.concepts.term_features import term_features
 from data_pipeline.tables.dataset import load
 
@@ -67,11 +68,10 @@ def recall(names: Iterable[str], labels: list[set[str]]) -> float:
 
 @dataclass
 class Examples:
-    """The candidates of one reading of a subject, with the labelled concepts that each matches."""
+    """The candidates of one reading of a subject, and whether each is labelled."""
 
     features: pd.DataFrame
-    matches: list[list[int]]
-    labels: list[set[str]]
+    is_term: np.ndarray
 
 
 def spoken(corpus: Corpus) -> Corpus:
@@ -80,62 +80,99 @@ def spoken(corpus: Corpus) -> Corpus:
     return Corpus.of_texts(corpus.video_ids, texts, like=corpus)
 
 
-def examples(folder: Path) -> list[Examples]:
-    """A subject as it is, as bare captions, as short courses and as if in another language."""
-    corpus, labels = Corpus.of(load(folder)), read_labels(folder)
+def read_subjects(folder: Path) -> dict[str, list[Examples]]:
+    """The examples of each of `SUBJECTS`."""
+    return {
+        name: examples(Corpus.of(load(folder / name)), read_labels(folder / name))
+        for name in SUBJECTS
+    }
+
+
+def without(subjects: dict[str, list[Examples]], name: str) -> dict[str, list[Examples]]:
+    return {other: each for other, each in subjects.items() if other != name}
+
+
+def readings(corpus: Corpus) -> list[pd.DataFrame]:
+    """The candidates' features, by their keys, in four readings of a subject.
+
+    It is read as it is, as bare captions, as short courses and as if in another language.
+    """
     sixths = (corpus.courses["document"] * 6 // len(corpus)).astype("str")
     short = replace(corpus, courses=corpus.courses.assign(course_id=sixths))
-    readings = [_examples(one, labels) for one in (corpus, spoken(corpus), short)]
-    features = readings[0].features.copy()
-    english = [name for name in features if name.endswith((*ENGLISH_FORMS, *PARTS_OF_SPEECH))]
-    features[english] = np.float32(0)
-    return [*readings, replace(readings[0], features=features)]
+    tables = [_features(one) for one in (corpus, spoken(corpus), short)]
+    foreign = tables[0].copy()
+    english = [name for name in foreign if name.endswith((*ENGLISH_FORMS, *PARTS_OF_SPEECH))]
+    foreign[english] = np.float32(0)
+    return [*tables, foreign]
 
 
-def _examples(corpus: Corpus, labels: list[set[str]]) -> Examples:
-    labels_of = defaultdict(list)
-    for number, forms in enumerate(labels):
-        for form in forms:
-            labels_of[term_key(re.sub(r"\(.*\)", "", form))].append(number)
-    keys = corpus.keys.to_numpy(object)
-    features, matches = [], []
+def _features(corpus: Corpus) -> pd.DataFrame:
+    keys, tables = corpus.keys.to_numpy(object), []
     for candidates in candidates_by_course(corpus):
-        table = term_features(candidates)
-        kept = np.isfinite(penalties(candidates, table))
-        features.append(table[kept])
-        words, (starts, ends) = keys[candidates.text.keys], candidates.first_span
-        spans = zip(starts[kept], ends[kept], strict=True)
-        # By keys and not by stems, or "normal" and "buckled" would be taught as terms.
-        matches += [labels_of.get("".join(words[start:end]), []) for start, end in spans]
-    return Examples(pd.concat(features, ignore_index=True), matches, labels)
+        table, words = term_features(candidates), keys[candidates.text.keys]
+        is_kept = np.isfinite(penalties(candidates, table))
+        spans = zip(*candidates.first_span, strict=True)
+        table.index = pd.Index(["".join(words[start:end]) for start, end in spans])
+        tables.append(table[is_kept])
+    return pd.concat(tables)
 
 
-def fit(subjects: dict[str, list[Examples]]) -> ranker.TermRanker:
-    """Fit a few small networks, and join them into one that gives their mean."""
-    readings = [(name, one) for name, each in subjects.items() for one in each]
-    table = pd.concat([one.features for _, one in readings])
-    mean, scale = table.mean().to_numpy(), table.std().to_numpy() + 0.05
-    inputs = torch.tensor((table.to_numpy() - mean) / scale, dtype=torch.float32)
-    is_term = np.array([bool(match) for _, one in readings for match in one.matches])
-    reading = np.repeat(np.arange(len(readings)), [len(one.matches) for _, one in readings])
+def examples(corpus: Corpus, labels: list[set[str]]) -> list[Examples]:
+    """The examples of each of a subject's `readings`."""
+    # By keys and not by stems, or "normal" and "buckled" would be taught as terms.
+    keys = {term_key(re.sub(r"\(.*\)", "", form)) for forms in labels for form in forms}
+    return [Examples(table, table.index.isin(keys)) for table in readings(corpus)]
+
+
+def fit(subjects: dict[str, list[Examples]]) -> TermRanker:
+    """Fit the ranker of terms."""
+    named = [(name, one) for name, each in subjects.items() for one in each]
+    is_term = np.concatenate([one.is_term for _, one in named])
+    reading = np.repeat(np.arange(len(named)), [len(one.is_term) for _, one in named])
     # Every reading gives terms and other phrases equally often, however dense its labels are.
     group = 2 * reading + is_term
-    chance = np.array([SUBJECTS[name] for name, _ in readings])[reading] / np.bincount(group)[group]
+    chance = np.array([SUBJECTS[name] for name, _ in named])[reading] / np.bincount(group)[group]
     chance[~is_term] *= 4
+    offsets, reading_of = torch.zeros(len(named), requires_grad=True), torch.tensor(reading)
+    table = pd.concat([one.features for _, one in named])
+    return fit_network(
+        table, is_term, chance, lambda rows: offsets[reading_of[rows]], NOISE, [offsets]
+    )
+
+
+def fit_network(
+    table: pd.DataFrame,
+    is_positive: np.ndarray,
+    chance: np.ndarray,
+    base: Callable[[torch.Tensor], torch.Tensor],
+    noise: float,
+    base_weights: Iterable[torch.Tensor] = (),
+) -> TermRanker:
+    """Fit a few small networks, and join them into one that gives their mean.
+
+    Args:
+        table: The features of the examples.
+        is_positive: Their labels.
+        chance: How often to draw each, in proportion.
+        base: Gives the log-odds of some rows, to which the networks add.
+        noise: What is added to each feature, in standard deviations.
+        base_weights: The weights of `base` that are fitted too.
+    """
+    mean, scale = table.mean().to_numpy(), table.std().to_numpy() + 0.05
+    inputs = torch.tensor((table.to_numpy() - mean) / scale, dtype=torch.float32)
     random = np.random.default_rng(0)
     rows = random.choice(len(chance), (STEPS, NETWORKS, BATCH), p=chance / chance.sum())
-    targets, reading_of = torch.tensor(is_term, dtype=torch.float32), torch.tensor(reading)
+    targets = torch.tensor(is_positive, dtype=torch.float32)
 
     torch.manual_seed(0)
     first = (torch.randn(NETWORKS, inputs.shape[1], HIDDEN) * 0.05).requires_grad_()
     bias = torch.zeros(NETWORKS, 1, HIDDEN, requires_grad=True)
     second = (torch.randn(NETWORKS, HIDDEN, 1) * 0.1).requires_grad_()
-    offsets = torch.zeros(len(readings), requires_grad=True)
-    optimizer = torch.optim.Adam([first, bias, second, offsets], lr=0.01)
+    optimizer = torch.optim.Adam([first, bias, second, *base_weights], lr=0.01)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.02, STEPS)
     for batch in torch.tensor(rows):  # (networks, batch)
-        noisy = inputs[batch] + NOISE * torch.randn(BATCH, inputs.shape[1])
-        logits = ((noisy @ first + bias).relu() @ second).squeeze(-1) + offsets[reading_of[batch]]
+        noisy = inputs[batch] + noise * torch.randn(BATCH, inputs.shape[1])
+        logits = ((noisy @ first + bias).relu() @ second).squeeze(-1) + base(batch)
         loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets[batch])
         penalty = PENALTY * (first.square().sum() + second.square().sum()) / NETWORKS
         optimizer.zero_grad()
@@ -144,7 +181,7 @@ def fit(subjects: dict[str, list[Examples]]) -> ranker.TermRanker:
         schedule.step()
 
     hidden = np.hstack(list(first.detach().numpy())) / scale[:, None]  # (features, units)
-    return ranker.TermRanker(
+    return TermRanker(
         features=table.columns.to_numpy(str),
         hidden=hidden.astype(np.float32),
         bias=(bias.detach().numpy().ravel() - mean @ hidden).astype(np.float32),
@@ -198,12 +235,13 @@ def main() -> None:
         theirs = cpu_seconds(lambda: yake_terms(corpus))
         print(f"economics: {ours:.1f} s of CPU, YAKE {theirs:.1f} s ({theirs / ours:.1f} times)")
 
-    subjects = {name: examples(arguments.folder / name) for name in SUBJECTS}
+    subjects = read_subjects(arguments.folder)
     if arguments.write:
-        fit(subjects).save()
+        fit(subjects).save(TERM_WEIGHTS)
     for name in SUBJECTS:
-        corpus, labels = Corpus.of(load(arguments.folder / name)), subjects[name][0].labels
-        left_out = fit({other: each for other, each in subjects.items() if other != name})
+        corpus = Corpus.of(load(arguments.folder / name))
+        labels = read_labels(arguments.folder / name)
+        left_out = fit(without(subjects, name))
         names = {"ackrec": terms.find_terms(corpus, 2 * len(labels), left_out)["name"]}
         names["as captions"] = terms.find_terms(spoken(corpus), 2 * len(labels), left_out)["name"]
         if arguments.peers and name in COMPARED:

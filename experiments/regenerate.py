@@ -4,7 +4,7 @@
 
 FOLDER holds the public sets that docs/results/README.md names. All the pages take some hours on
 two cores. The comparisons with other libraries need the interpreter that docs/results/speed.md
-sets up.
+sets up, and those of concepts need the packages yake and keybert.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from ackrec.recommending.models import DEFAULT_MODEL, MODELS
 BOTH = ("{data}/mooccube-cs", "{data}/xuetangx-clicks")
 MOOCCUBE, CLICKS = BOTH
 OTHERS = " ".join(f"--model {name}" for name in MODELS if name != DEFAULT_MODEL)
+TEXTS = "{data}/course-texts"
 SEQUENCES = ("assist2009", "statics")
 KT, CONTENT = "ackrec kt evaluate", "--set embedding=content"
 SHORT = "--set refit=false --set epochs=6 --set validate_every=6 --set epoch_answers=50000"
@@ -70,6 +71,13 @@ PAGES = {
         *(f"experiments.two_processes {data} --seeds 3" for data in BOTH),
         "ackrec import sequences {data}/assist2009 --out {out}/assist2009",
         "experiments.two_processes {out}/assist2009 --tracer --seeds 3",
+    ],
+    "concepts": [
+        f"experiments.concept_terms {TEXTS} --peers",
+        f"experiments.concept_tags {TEXTS}",
+        f"experiments.concept_prerequisites {TEXTS}/geometry {TEXTS}/physics --tagged {MOOCCUBE}",
+        f"experiments.concept_scale {TEXTS}/economics {TEXTS}/statistics {TEXTS}/retrieval "
+        f"{TEXTS}/physics",
     ],
     "plans": ["experiments.plan_simulation"],
     "speed": [

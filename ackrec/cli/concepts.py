@@ -1,7 +1,7 @@
 """`concepts` and `prerequisites`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,8 +17,11 @@ app = typer.Typer()
 def concepts(
     data: options.DataFolder,
     top: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How many to find. By default that depends on the text."),
+        str | None,
+        typer.Option(
+            metavar="N",
+            help="How many to find, in later runs too. With auto, as at first, the text decides.",
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write here, and leave DATA as it is.")
@@ -33,8 +36,19 @@ def concepts(
     """
     from ackrec.reports.concepts import PAGE_FILE, write_concepts
 
-    write_concepts(data, top, out, dates, encoding)
+    write_concepts(data, _top(top), out, dates, encoding)
     log.info(f"Read them, and how to change them, in {(out or data) / PAGE_FILE}.")
+
+
+def _top(text: str | None) -> int | Literal["auto"] | None:
+    if text is None:
+        return None
+    if text.strip().lower() == "auto":
+        return "auto"
+    try:
+        return int(text)
+    except ValueError:
+        raise typer.BadParameter("Give a whole number, or auto.", param_hint="--top") from None
 
 
 @app.command()

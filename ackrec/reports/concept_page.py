@@ -11,7 +11,8 @@ from ackrec.reports.concept_maps import concept_maps
 from ackrec.reports.page import Page
 from data_pipeline.base.messages import counted
 from data_pipeline.concepts.analysis import Analysis, ItemKind
-from data_pipeline.concepts.examples import example_sentences, main_uses
+from data_pipeline.concepts.corpus import not_offered
+from data_pipeline.concepts.examples import example_sentences, main_uses, shortened
 from data_pipeline.concepts.rows import FOUND, ORIGIN, STAND_IN
 from data_pipeline.tables.schema import EDITS_FILE
 
@@ -46,6 +47,8 @@ def summary(analysis: Analysis) -> list[str]:
     tagged, untagged = [], []
     for kind, noun in _NOUNS.items():
         total, bare = analysis.dataset.size(kind), analysis.stand_in_count(kind)
+        if kind == "video":
+            total -= len(not_offered(analysis.dataset).unique())
         tagged += [f"{total - bare:,} of {counted(total, noun)}"] if total else []
         untagged += [counted(bare, noun)] if bare else []
     concepts = counted(len(analysis.concepts), "concept")
@@ -178,4 +181,4 @@ def _cards(analysis: Analysis, uses: pd.DataFrame, courses: dict[str, str]) -> d
 
 
 def _clipped(text: str) -> str:
-    return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…"
+    return shortened(text, _MOST_CHARACTERS)

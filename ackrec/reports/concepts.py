@@ -9,6 +9,7 @@ from data_pipeline.base.messages import InputError, log
 from data_pipeline.base.output import replacing_files, whole_folder
 from data_pipeline.base.parameters import parameter
 from data_pipeline.concepts.finding import require_text_tools, result_tables
+from data_pipeline.concepts.record import Top
 from data_pipeline.tables import reading
 from data_pipeline.tables.schema import CONCEPT_TABLES, CONCEPTS_RECORD, DateOrder
 
@@ -18,7 +19,7 @@ _COMMAND = "concepts"
 
 def write_concepts(
     data: str | os.PathLike[str],
-    top: int | None = None,
+    top: Top = None,
     out: str | os.PathLike[str] | None = None,
     dates: DateOrder | None = None,
     encoding: str | None = None,
@@ -27,7 +28,8 @@ def write_concepts(
 
     Args:
         data: A data folder. Its own rows and its `concept_edits.csv` are obeyed.
-        top: How many terms to find. By default that depends on the text.
+        top: How many terms to find, or "auto" for a number that suits the text. By default, what
+            the folder's last run was given, and otherwise "auto".
         out: A new or empty folder, or an earlier run's. By default the files go into `data`.
         dates: The order of day, month and year, where the dates do not settle it.
         encoding: The encoding of text files that are not in UTF-8.

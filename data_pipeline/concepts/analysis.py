@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
@@ -13,14 +14,14 @@ from data_pipeline.base.memory import release_unused
 from data_pipeline.base.messages import InputError, counted, first_few, log, warn
 from data_pipeline.base.parameters import parameter
 from data_pipeline.concepts.concept_list import TERM_COLUMNS, ConceptList, with_lasting_ids
-from data_pipeline.concepts.corpus import Corpus
+from data_pipeline.concepts.corpus import Corpus, not_offered
 from data_pipeline.concepts.edits import EditSource, edits_file, read_edits, warn_of_unread_edits
 from data_pipeline.concepts.imported import Imported
 from data_pipeline.concepts.mentions import find_mentions
 from data_pipeline.concepts.ownership import Ownership
 from data_pipeline.concepts.prerequisites import infer_prerequisites
 from data_pipeline.concepts.question_tags import tag_questions
-from data_pipeline.concepts.record import Record
+from data_pipeline.concepts.record import Record, Top
 from data_pipeline.concepts.rows import (
     FOUND,
     ORIGIN,
@@ -58,14 +59,16 @@ class Analysis:
     def __init__(
         self,
         data: Data,
-        top: int | None,
+        top: Top,
         edits: EditSource | None,
         dates: DateOrder | None,
         encoding: str | None,
         keeps_terms: bool = False,
         earlier: Path | None = None,
     ) -> None:
-        if top is not None and top < 1:
+        if isinstance(top, str) and top != "auto":
+            raise InputError(f'{parameter("top", top)} is no number. Give one, or "auto".')
+        if isinstance(top, Integral) and top < 1:
             raise InputError(f"{parameter('top', top)} leaves no concept. Give 1 or more.")
         self.folder = Path(data) if isinstance(data, str | os.PathLike) else None
         if edits is None and self.folder:
@@ -87,7 +90,11 @@ class Analysis:
         self.corpus = Corpus.of(self.dataset)
         self.dataset = self.dataset.without("transcripts")  # the corpus has the text now
         release_unused()
-        self._known = _distinct([record.terms["all"], Record.load(earlier).terms["all"]])
+        output = Record.load(earlier)
+        self._known = _distinct([record.terms["all"], output.terms["all"]])
+        self._top = (output if output.written else record).top
+        if top is not None:
+            self._top = None if top == "auto" else int(top)
         self._terms = record.terms["last"] if keeps_terms else self._found_terms(top)
         self.listing = ConceptList(self.ownership, self._terms, self._known)
         self.listing.apply(self.edits, self.corpus, self.dataset.ids["concept"])
@@ -106,9 +113,9 @@ class Analysis:
             if name in CONCEPT_TABLES
         }
 
-    def _found_terms(self, top: int | None) -> pd.DataFrame:
+    def _found_terms(self, asked: Top) -> pd.DataFrame:
         if self.ownership.is_supplied:
-            if top is not None:
+            if asked is not None:
                 warn(
                     f"{self.dataset.place('concepts')} is yours, so {parameter('top')} does "
                     "nothing. To find concepts in the text, move that table away."
@@ -118,8 +125,13 @@ class Analysis:
             f"Finding the terms in {counted(len(self.corpus), 'resource')} "
             f"({counted(int(self.corpus.lengths.sum()), 'word')})."
         )
+        if asked is None and self._top is not None:
+            log.info(
+                f"Keeping to {parameter('top', self._top)}, as before. "
+                f"{parameter('top', 'auto')} lets the text decide again."
+            )
         known = _distinct([self.ownership.own["concepts"], self._known])
-        return with_lasting_ids(find_terms(self.corpus, top), known)
+        return with_lasting_ids(find_terms(self.corpus, self._top), known, {*self.corpus.languages})
 
     @cached_property
     def mentions(self) -> pd.DataFrame:
@@ -212,7 +224,7 @@ class Analysis:
         """What the next run needs to know, if the folder now holds the `written` tables."""
         known = _distinct([self._terms, self.listing.made_by_edits(), self._known])
         terms = {"last": self._terms, "all": known}
-        return Record(dict(written), self.ownership.own, self.ownership.removed, terms)
+        return Record(dict(written), self.ownership.own, self.ownership.removed, terms, self._top)
 
     def stand_in_count(self, kind: ItemKind) -> int:
         """How many videos or questions have no tag."""
@@ -226,6 +238,8 @@ class Analysis:
         rows = self._with_own(f"{kind}_concepts", found)
         stand_ins = self.dataset.stand_ins(kind)[[item, "concept_id"]]
         stand_ins = stand_ins[~stand_ins[item].isin(rows[item])]
+        if kind == "video":
+            stand_ins = stand_ins[~stand_ins[item].isin(not_offered(self.dataset))]
         targets = stand_ins["concept_id"].map(self.listing.target)
         is_merged = targets.notna() & (targets != stand_ins["concept_id"])
         if len(dropped := stand_ins["concept_id"][targets.isna()]):

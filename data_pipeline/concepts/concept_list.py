@@ -3,6 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 import pandas as pd
 
@@ -13,22 +14,29 @@ from data_pipeline.concepts.edits import Edit
 from data_pipeline.concepts.mentions import find_mentions
 from data_pipeline.concepts.ownership import Ownership
 from data_pipeline.concepts.rows import EDIT, FOUND, ORIGIN, OWN, as_text, stacked
+from data_pipeline.concepts.spelling import KEYED_BY_WORDS
 
 Row = dict[str, str]
 TERM_COLUMNS = ["concept_id", "name", "aliases"]
 
 
-def with_lasting_ids(terms: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+def with_lasting_ids(terms: pd.DataFrame, known: pd.DataFrame, languages: set[str]) -> pd.DataFrame:
     """Give each term the id that it had before, if the new text has changed its name or aliases."""
     ids = terms["concept_id"].tolist()
     earlier, taken = set(known["concept_id"]), set(ids)
     by_name, by_alias = _by_key(_records(known))
+    by_stems = defaultdict(list)
+    stemmed = sorted(languages.difference(KEYED_BY_WORDS))
+    for row, language in product(_records(known), stemmed):
+        by_stems[language, term_key(_name(row), language)].append(row["concept_id"])
     for place, row in enumerate(_records(terms)):
         if row["concept_id"] in earlier:
             continue
         key = term_key(_name(row))
         candidates = [*by_name.get(key, ()), *by_alias.get(key, ())]
         candidates += [one for alias in _aliases(row) for one in by_name.get(term_key(alias), ())]
+        for language in stemmed:
+            candidates += by_stems[language, term_key(_name(row), language)]
         if free := [one for one in candidates if one not in taken]:
             ids[place] = free[0]
             taken.add(free[0])
@@ -46,7 +54,8 @@ class ConceptList:
     def __init__(self, ownership: Ownership, terms: pd.DataFrame, known: pd.DataFrame) -> None:
         self.targets: dict[str, str | None] = {}
         self.edges: list[tuple[Edit, str, str]] = []
-        self._scores = dict(zip(terms["concept_id"], map(float, terms["score"]), strict=True))
+        scores = terms.set_index("concept_id")
+        self._scores = scores.reindex(columns=["score", "tag_offset"]).astype(float)
         self._known = {row["concept_id"]: row for row in _records(known)}
         self._columns = [*ownership.own["concepts"].columns]
         if not ownership.is_supplied:
@@ -82,7 +91,7 @@ class ConceptList:
     def terms(self) -> pd.DataFrame:
         """The concepts as they are sought in the text, where a renamed one has its first name.
 
-        A found one has its `score` as a term.
+        A found one has the `score` and `tag_offset` of its term.
         """
         rows = [dict(row) for row in self._listed()]
         for row in rows:
@@ -90,7 +99,7 @@ class ConceptList:
                 _add_aliases(row, [_name(first), *_aliases(first)])
         terms = as_text(pd.DataFrame(rows).reindex(columns=[*TERM_COLUMNS, "description"]))
         names = terms["name"].where(terms["name"] != "", terms["concept_id"])
-        return terms.assign(name=names, score=terms["concept_id"].map(self._scores).astype(float))
+        return terms.assign(name=names).join(self._scores, on="concept_id")
 
     def made_by_edits(self) -> pd.DataFrame:
         """The concepts that only an edit names, as it first named them."""

@@ -14,7 +14,7 @@ from data_pipeline.concepts.spelling import term_key, word_key
 from data_pipeline.concepts.tokens import Gap
 from data_pipeline.tables.dataset import Dataset
 
-__all__ = ["Corpus", "term_key"]
+__all__ = ["Corpus", "not_offered", "term_key"]
 
 # Captions may have no punctuation, so a sentence of twice this many words is cut into pieces.
 _SENTENCE_WORDS = 30
@@ -45,13 +45,14 @@ class Corpus:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Corpus":
-        """Make one document of each resource that has a text or a title."""
+        """Make one document of each resource that has a text or a title, if it is offered."""
         titles, texts = dataset.texts("video", "name"), _texts(dataset)
         syllabus = _syllabus(dataset)
         listed = [syllabus["video"], dataset.indices("transcripts", "video_id")]
         listed += [dataset.indices("videos", "video_id")]
         videos = pd.unique(np.concatenate(listed))
         videos = videos[(titles[videos] != "") | (texts[videos] != "")]
+        videos = videos[~dataset.ids["video"][videos].isin(not_offered(dataset))]
         corpus = cls.of_texts(dataset.ids["video"][videos], texts[videos], titles=titles[videos])
         syllabus["document"] = pd.Index(videos).get_indexer(syllabus["video"])
         courses = syllabus.loc[syllabus["document"] >= 0, ["course_id", "document", "position"]]
@@ -136,6 +137,13 @@ class Corpus:
             self._sentences.clear()
             self._sentences[document] = [" ".join(text[a:b].split()) for a, b in spans]
         return self._sentences[document][number]
+
+
+def not_offered(dataset: Dataset) -> pd.Index:
+    """The ids of the resources that are not for study, such as surveys and consent forms."""
+    videos = dataset.tables.get("videos", pd.DataFrame()).reindex(columns=["video_id", "offered"])
+    is_offered = videos["offered"].astype("boolean").fillna(True)
+    return pd.Index(videos.loc[~is_offered, "video_id"], dtype="str")
 
 
 class _Numbers(dict[str, int]):

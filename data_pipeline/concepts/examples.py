@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import regex
 
 from data_pipeline.concepts.analysis import Analysis
 
@@ -9,6 +10,9 @@ _SENTENCES = 3
 _FEWEST_BYTES, _MOST_CHARACTERS = 40, 260
 _NESTED, _IN_TITLE = 0.1, 5.0  # what such a mention counts for
 _PAIR = ["concept", "document"]
+# Scripts that have no spaces may be cut anywhere.
+_WORD = r"[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,40}"
+_FIRST_WORD, _LAST_WORD = regex.compile(_WORD), regex.compile(f"{_WORD}\\Z")
 
 
 def main_uses(analysis: Analysis) -> pd.DataFrame:
@@ -38,7 +42,7 @@ def example_sentences(analysis: Analysis, uses: pd.DataFrame) -> pd.DataFrame:
     mentions = mentions.sort_values("document", kind="stable")
     names = analysis.concepts["name"].to_numpy(object)
     texts = [
-        _shortened(analysis.corpus.sentence(document, sentence), names[concept])
+        shortened(analysis.corpus.sentence(document, sentence), _MOST_CHARACTERS, names[concept])
         for concept, document, sentence in mentions[[*_PAIR, "sentence"]].to_numpy(int)
     ]
     shown = mentions.assign(text=pd.array(texts, "str")).drop_duplicates(["concept", "text"])
@@ -48,11 +52,15 @@ def example_sentences(analysis: Analysis, uses: pd.DataFrame) -> pd.DataFrame:
     return best.groupby("concept").head(_SENTENCES)[[*_PAIR, "text"]]
 
 
-def _shortened(sentence: str, name: str) -> str:
-    """The part of a long sentence that is around the name."""
-    spare = len(sentence) - _MOST_CHARACTERS
+def shortened(text: str, most: int, around: str = "") -> str:
+    """At most so many characters of a text, in whole words, from its start or around a name."""
+    spare = len(text) - most
     if spare <= 0:
-        return sentence
-    start = int(np.clip(sentence.lower().find(name.lower()) - _MOST_CHARACTERS // 2, 0, spare))
-    part = sentence[start : start + _MOST_CHARACTERS]
-    return f"{'…' if start else ''}{part}{'…' if start < spare else ''}"
+        return text
+    start = int(np.clip(text.lower().find(around.lower()) - most // 2, 0, spare))
+    end = start + most
+    # The character beyond each cut tells whether a word goes on there.
+    first = _FIRST_WORD.match(text, start - 1) if start else None
+    last = _LAST_WORD.search(text, start, end + 1) if end < len(text) else None
+    part = text[first.end() if first else start : last.start() if last else end].strip()
+    return f"{'…' if start else ''}{part}{'…' if end < len(text) else ''}"

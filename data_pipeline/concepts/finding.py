@@ -8,6 +8,7 @@ import pandas as pd
 
 from data_pipeline.base.extras import require_extra
 from data_pipeline.concepts.edits import EditSource
+from data_pipeline.concepts.record import Top
 from data_pipeline.concepts.rows import ORIGIN, as_text
 from data_pipeline.tables import reading
 from data_pipeline.tables.dataset import Data
@@ -27,7 +28,7 @@ def require_text_tools(*others: str) -> None:
 
 def find_concepts(
     data: Data,
-    top: int | None = None,
+    top: Top = None,
     edits: EditSource | None = None,
     dates: DateOrder | None = None,
     encoding: str | None = None,
@@ -38,7 +39,8 @@ def find_concepts(
 
     Args:
         data: A data folder, DataFrames keyed by table name, or a `Dataset`.
-        top: How many terms to find. By default that depends on the text.
+        top: How many terms to find, or "auto" for a number that suits the text. By default, what
+            the folder's last run was given, and otherwise "auto".
         edits: A file or a DataFrame of edits. By default, the folder's `concept_edits.csv`.
         dates: The order of day, month and year, where the dates do not settle it.
         encoding: The encoding of text files that are not in UTF-8.

@@ -29,8 +29,17 @@ _SUFFIXES = {
     "ends_as_adjective": re.compile(r".{3,}(?:al|ive|ous|ic|[ai]ble|ful|less|ary|ar|[ae]nt|est)"),
 }
 ENGLISH_FORMS = ("has_plural", "has_past", "has_gerund", "has_adverb", "has_possessive", *_SUFFIXES)
-_NOUN_LISTS = ("vague", "everyday", "paperwork", "logistics", "example", "body")
-_LISTS = (*CUES, "stop", "link", *_NOUN_LISTS, "honorific", "given_name")
+_NOUN_LISTS = (
+    "vague",
+    "everyday",
+    "paperwork",
+    "logistics",
+    "example",
+    "body",
+    "partitive",
+    "category",
+)
+_LISTS = (*CUES, "stop", "link", *_NOUN_LISTS, "qualifier", "honorific", "given_name")
 COLUMNS = (
     *(*_LISTS, *PARTS_OF_SPEECH, *ENGLISH_FORMS),
     *("zipf", "letters", "plural", "lower", "capitals", "proper"),

@@ -13,6 +13,10 @@ _NEAR = 6
 _FORM_PENALTY = 2  # for being no whole noun phrase
 _VAGUE_PENALTY = 1.5  # for ending in a word that says little
 _EXAMPLE_PENALTY = 2  # for naming a thing from an example
+_LOOSE_PENALTY = 1.5  # for being too broad, or a term with a word added in passing
+_NAME_PENALTY = 1.5  # for having the capitals of a firm, a place or a publication
+_COMMON_ZIPF = 4.5
+_FEW_USES = 10
 
 
 def penalties(candidates: TermCandidates, features: pd.DataFrame) -> np.ndarray:
@@ -28,6 +32,8 @@ def penalties(candidates: TermCandidates, features: pd.DataFrame) -> np.ndarray:
     head = candidates.first_span[1] - 1
     penalty += _VAGUE_PENALTY * (text.has("logistics") | text.has("vague"))[head]
     penalty += _EXAMPLE_PENALTY * (candidates.sum_of_words(text.has("example")) > 0)
+    penalty += _LOOSE_PENALTY * _is_loose(candidates, features)
+    penalty += _NAME_PENALTY * _is_cited(candidates, features)
     # "Inertia" is no term of a course that only ever speaks of the "moment of inertia".
     is_fragment = np.maximum(features["is_head"], features["is_tail"]).to_numpy() > 0.6
     if text.language not in ("en", "zh"):
@@ -37,6 +43,40 @@ def penalties(candidates: TermCandidates, features: pd.DataFrame) -> np.ndarray:
         is_fragment |= text.has("lower")[head]
     penalty += _FORM_PENALTY * is_fragment
     return np.where(_is_non_term(candidates, features), np.inf, penalty)
+
+
+def _is_loose(candidates: TermCandidates, features: pd.DataFrame) -> np.ndarray:
+    """Whether a phrase that the course never defines has the look of ordinary language."""
+    text, (start, end) = candidates.text, candidates.first_span
+    is_word = end - start == 1
+    column = dict(zip(features.columns, features.to_numpy().T, strict=True))
+    # As in "typical query", "set of documents" and "assessment type".
+    is_padded = (column["qualified"] > 0) | (column["partitive"] > 0)
+    is_padded |= ~is_word & text.has("category")[end - 1]
+    is_pair = (column["holds_conjunction"] > 0) & (end - start == 3)
+    is_common = (column["last_zipf"] >= _COMMON_ZIPF) & (text.language == "en")
+    is_rare = candidates.counts < _FEW_USES
+    # A common word needs many uses, and some alone: a "rate" is always a rate of something.
+    is_broad = is_word & is_common & (is_rare | (column["before_content"] > 0.65))
+    # A word like "diagnostic" has a plural in the language, but may be no noun in this course.
+    is_noun = (column["last_plurals"] > 0) | (column["with_article"] > 0.1)
+    is_adjective = is_word & (column["last_ends_as_adjective"] > 0) & ~is_noun
+    is_modifier = is_adjective & (column["after_content"] > 0.35)
+    return (is_padded | is_pair | is_broad | is_modifier) & ~_is_defined(features)
+
+
+def _is_cited(candidates: TermCandidates, features: pd.DataFrame) -> np.ndarray:
+    """Whether a phrase that is in no title and no definition mostly ends in a capitalised word."""
+    text, last = candidates.text, candidates.end - 1
+    if not text.is_cased or text.language == "de":
+        return np.zeros(len(candidates), bool)
+    is_capitalised = ~text.has("lower") & ~text.has("capitals") & text.shows_case
+    is_name = candidates.total(is_capitalised[last]) > 0.6 * candidates.counts
+    return is_name & (features["in_title"].to_numpy() == 0) & ~_is_defined(features)
+
+
+def _is_defined(features: pd.DataFrame) -> np.ndarray:
+    return np.maximum(features["named"], features["defined"]).to_numpy() >= 0.05
 
 
 def _is_no_noun(features: pd.DataFrame) -> np.ndarray:

@@ -3,12 +3,16 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from data_pipeline.base.messages import InputError
 from data_pipeline.concepts.rows import text_frame
 from data_pipeline.tables.schema import CONCEPTS_RECORD
+
+# How many terms to find: a number, "auto" for what suits the text, or None for as the last run.
+Top = int | Literal["auto"] | None
 
 _FORMAT = 1
 _PARTS = ("written", "own", "removed", "terms")
@@ -20,19 +24,21 @@ def _no_terms() -> dict[str, pd.DataFrame]:
 
 @dataclass
 class Record:
-    """The state that one run leaves for the next. All cells are text.
+    """The state that one run leaves for the next. All cells of its tables are text.
 
     Attributes:
         written: Each table as it was left, with each row's origin.
         own: Each table's rows of the user's, before the edits file changed them.
         removed: The ids of the rows that the user deleted from each table.
         terms: The terms of the "last" run, and of "all" runs, which keep their ids.
+        top: How many terms were asked for, if any number was.
     """
 
     written: dict[str, pd.DataFrame] = field(default_factory=dict)
     own: dict[str, pd.DataFrame] = field(default_factory=dict)
     removed: dict[str, pd.DataFrame] = field(default_factory=dict)
     terms: dict[str, pd.DataFrame] = field(default_factory=_no_terms)
+    top: int | None = None
 
     @classmethod
     def load(cls, folder: Path | None) -> "Record":
@@ -42,7 +48,8 @@ class Record:
         try:
             stored = json.loads(path.read_bytes())
             if stored["format"] <= _FORMAT:
-                return cls(*(_frames(stored[part]) for part in _PARTS))
+                top = None if stored.get("top") is None else int(stored["top"])
+                return cls(**{part: _frames(stored[part]) for part in _PARTS}, top=top)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{path} is damaged, so your rows cannot be told from those that were found. "
@@ -55,7 +62,7 @@ class Record:
             part: {name: frame.to_dict("list") for name, frame in getattr(self, part).items()}
             for part in _PARTS
         }
-        text = json.dumps({"format": _FORMAT, **parts}, ensure_ascii=False)
+        text = json.dumps({"format": _FORMAT, "top": self.top, **parts}, ensure_ascii=False)
         (folder / CONCEPTS_RECORD).write_text(text, encoding="utf-8")
 
 

@@ -9,6 +9,8 @@ import Stemmer
 from data_pipeline.concepts import tokens
 from data_pipeline.concepts.languages import zipf
 
+# The languages whose keys are whole words. Those of the others are stems.
+KEYED_BY_WORDS = ("en", "zh", "ja")
 # Words in -s that mean something else without it.
 _NOT_PLURAL = re.compile(
     r".*(?:ss|sis|itis|ous|physics|economics|dynamics|mechanics|matics|netics|statics|electronics)"
@@ -59,7 +61,7 @@ def word_key(word: str, language: str) -> str:
     word = word.casefold().removesuffix("'s").replace("-", "")
     if word.endswith("."):
         return word.replace(".", "")
-    if language in ("en", "zh", "ja"):
+    if language in KEYED_BY_WORDS:
         return _american(_singular(unaccented(word))) if word < "\u0250" else word
     return _uninflected(word, language)
 

@@ -11,7 +11,7 @@ from data_pipeline.concepts.tag_features import count_mentions, first_courses, t
 
 # Two logistic models: `found` reads a concept's score as a term, and `own` does without.
 WEIGHTS = Path(__file__).with_name("tag_weights.csv")
-_LEAST_CHANCE = 0.25
+_LEAST_CHANCE = 0.3
 _TITLE_FACTOR = 3.0
 # A single mention is in passing if another resource of the course has this many.
 _USES_ELSEWHERE = 3
@@ -30,7 +30,8 @@ def tag_videos(
 
     Args:
         corpus: The documents.
-        concepts: Has `concept_id`, and may have `name` and, where `find_terms` found it, `score`.
+        concepts: Has `concept_id`, and may have `name` and, where `find_terms` found it, `score`
+            and `tag_offset`.
         mentions: What `find_mentions` returned.
         weights: Other weights than the shipped ones.
 
@@ -43,6 +44,8 @@ def tag_videos(
     pairs = count_mentions(corpus, mentions)
     features = tag_features(corpus, concepts, pairs)
     found, own = (features.fillna(0) @ weights[model] for model in ("found", "own"))
+    offsets = concepts.reindex(columns=["tag_offset"])["tag_offset"].fillna(0).to_numpy()
+    found += offsets[pairs["concept"]]
     chance = expit(found.where(features["term_score"].notna(), own))
     weight = chance * _prominence(pairs)
 

@@ -21,6 +21,7 @@ def term_features(candidates: TermCandidates) -> pd.DataFrame:
         **_nesting(candidates, before["content"], after["content"]),
         **_cohesion(candidates),
         **_own_words(candidates, before, after),
+        **_form(candidates),
     }
     values = np.array(list(features.values()), np.float32)
     return pd.DataFrame(values.T, columns=list(features), copy=False)
@@ -149,9 +150,23 @@ def _own_words(candidates: TermCandidates, before: Features, after: Features) ->
         features[f"first_{name}"], features[f"last_{name}"] = fact[start], fact[end - 1]
     for name in ("stop", "verb", "specificity", "zipf", "vague", "plurals", "as_verb", "ends_ed"):
         features[f"mean_{name}"] = candidates.sum_of_words(facts[name]) / lengths
-    features["first_plural"] = text.has("plural")[start] & (lengths > 1)
-    features["hyphenated"] = (text.gaps[start + 1] == Gap.HYPHEN) & (lengths > 1)
     return features
+
+
+def _form(candidates: TermCandidates) -> Features:
+    """How a phrase of several words is built."""
+    text, (start, end) = candidates.text, candidates.first_span
+    second = np.minimum(start + 1, end - 1)
+    forms = {
+        "first_plural": text.has("plural")[start],
+        "hyphenated": text.gaps[second] == Gap.HYPHEN,
+        "qualified": text.has("qualifier")[start],
+        "partitive": text.has("partitive")[start] & text.has("of")[second],
+        "ends_in_letter": text.fact("letters")[end - 1] == 1,
+    }
+    for link in ("of", "conjunction", "definite", "indefinite"):
+        forms[f"holds_{link}"] = candidates.sum_of_words(text.has(link)) > 0
+    return {name: form & (end - start > 1) for name, form in forms.items()}
 
 
 def _cohesion(candidates: TermCandidates) -> Features:

@@ -7,6 +7,7 @@ import numpy as np
 
 from data_pipeline.concepts.candidates import TermCandidates
 from data_pipeline.concepts.languages import zipf
+from data_pipeline.concepts.spelling import KEYED_BY_WORDS
 from data_pipeline.concepts.tokens import Gap
 
 _USES_READ = 40
@@ -51,12 +52,14 @@ class Namer:
         names: dict[str, str] = {}
         for form, _ in votes.most_common():
             start, end = spans[form]
-            names.setdefault(self._id(start, end), self._written(start, end))
+            names.setdefault(self._key(start, end), self._written(start, end))
         (concept_id, name), *others = names.items()
+        if self._text.language not in KEYED_BY_WORDS:
+            concept_id = re.sub(r"[\s']+", "-", name.lower())
         # "M e a n" is a formula's debris, and no spelling.
         return concept_id, name, [other for key, other in others if not re.search(r"-.-", key)]
 
-    def _id(self, start: int, end: int) -> str:
+    def _key(self, start: int, end: int) -> str:
         words = "-".join(self._keys[self._text.keys[start:end]])
         return re.sub(r"-(?=[\u3040-\u9fff])|(?<=[\u3040-\u9fff])-", "", words)
 

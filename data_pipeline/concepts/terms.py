@@ -1,6 +1,7 @@
 """The terms that a corpus teaches."""
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ from data_pipeline.concepts.acronyms import find_acronyms
 from data_pipeline.concepts.candidates import TermCandidates, candidates_by_course
 from data_pipeline.concepts.corpus import Corpus
 from data_pipeline.concepts.non_terms import penalties
-from data_pipeline.concepts.ranker import TermRanker
+from data_pipeline.concepts.ranker import TAG_OFFSET_WEIGHTS, TERM_WEIGHTS, TermRanker
 from data_pipeline.concepts.term_features import term_features
 from data_pipeline.concepts.term_names import Namer
 
@@ -23,6 +24,13 @@ _FEWEST = 5
 # How much of a score comes from the best terms that have the same words, and the least they give.
 _SUPPORT_SHARE = 0.2
 _NO_SUPPORT = -3.0
+_COLUMNS = {
+    "concept_id": "str",
+    "name": "str",
+    "aliases": "str",
+    "score": "float",
+    "tag_offset": "float",
+}
 
 
 @dataclass
@@ -30,13 +38,17 @@ class _Term:
     concept_id: str
     name: str
     score: float
+    tag_offset: float
     hash: int
     spellings: list[str]
     acronyms: dict[int, str] = field(default_factory=dict)  # by their hashes
 
 
 def find_terms(
-    corpus: Corpus, top: int | None = None, ranker: TermRanker | None = None
+    corpus: Corpus,
+    top: int | None = None,
+    ranker: TermRanker | None = None,
+    offsets: TermRanker | None = None,
 ) -> pd.DataFrame:
     """Find the terms that the courses teach.
 
@@ -45,13 +57,15 @@ def find_terms(
     Args:
         corpus: The documents.
         top: How many terms at most. By default each course gives a number that suits its length.
-        ranker: Other weights than the shipped ones.
+        ranker: Other weights than the shipped ones, for `score`.
+        offsets: The same for `tag_offset`.
 
     Returns:
-        `concept_id` (made from the term alone), `name`, `aliases` (joined by "|") and `score`
-        (from 0 to 1), best first.
+        `concept_id` (made from the term alone), `name`, `aliases` (joined by "|"), `score`
+        (from 0 to 1) and `tag_offset` (which the tagger adds to its log-odds), best first.
     """
-    ranker = ranker or TermRanker.load()
+    ranker = ranker or TermRanker.load(TERM_WEIGHTS)
+    offsets = offsets or TermRanker.load(TAG_OFFSET_WEIGHTS)
     texts, keys = corpus.vocabulary["text"].to_numpy(object), corpus.keys.to_numpy(object)
     terms: list[_Term] = []
     for candidates in candidates_by_course(corpus):
@@ -65,7 +79,9 @@ def find_terms(
         else:
             # Enough that the best of all courses are among them, though courses share terms.
             wanted = max(wanted, math.ceil(2 * top * math.sqrt(words / len(corpus.words))))
-        terms += _best(candidates, scores, wanted, Namer(candidates, texts, keys))
+        namer = Namer(candidates, texts, keys)
+        terms += _best(candidates, scores, offsets.scores(features), wanted, namer)
+    _join_variants(terms)
     return _merged(terms).iloc[:top]
 
 
@@ -82,7 +98,9 @@ def _with_word_support(candidates: TermCandidates, scores: np.ndarray) -> np.nda
     )
 
 
-def _best(candidates: TermCandidates, scores: np.ndarray, wanted: int, namer: Namer) -> list[_Term]:
+def _best(
+    candidates: TermCandidates, scores: np.ndarray, offsets: np.ndarray, wanted: int, namer: Namer
+) -> list[_Term]:
     """A course's best terms. An acronym gives its score to the phrase that it stands for."""
     acronyms_of = defaultdict(list)
     for acronym, phrase in find_acronyms(candidates, scores).items():
@@ -92,13 +110,30 @@ def _best(candidates: TermCandidates, scores: np.ndarray, wanted: int, namer: Na
     terms = []
     for phrase in best[np.isfinite(scores[best])]:
         concept_id, name, spellings = namer.spellings(phrase)
-        term = _Term(concept_id, name, scores[phrase], int(candidates.hashes[phrase]), spellings)
+        term_hash = int(candidates.hashes[phrase])
+        term = _Term(concept_id, name, scores[phrase], offsets[phrase], term_hash, spellings)
         for acronym in acronyms_of[phrase]:
             term.acronyms[int(candidates.hashes[acronym])] = (
                 namer.spellings(acronym)[0].replace("-", "").upper()
             )
         terms.append(term)
     return terms
+
+
+def _join_variants(terms: list[_Term]) -> None:
+    """Give one hash to the terms that share an id, or differ only in a modifier's ending.
+
+    Such are "compression force" and "compressive force", and "cable-stayed bridge" and the "cable
+    stay bridge" of its captions. A "sampling distribution" is no "sample distribution", though.
+    """
+    hashes: dict[str, int] = {}
+    joined: dict[int, int] = {}
+    for term in terms:
+        form = re.sub(r"(?<=[st])ive-", "ion-", term.concept_id)
+        form = re.sub(r"(?<=-)(\w{3,})ed-", r"\1-", form)
+        joined.setdefault(term.hash, hashes.setdefault(form, term.hash))
+    for term in terms:
+        term.hash = joined[term.hash]
 
 
 def _merged(terms: list[_Term]) -> pd.DataFrame:
@@ -121,6 +156,6 @@ def _merged(terms: list[_Term]) -> pd.DataFrame:
             aliases.update(term.spellings)
             aliases.update(name for acronym, name in term.acronyms.items() if acronym in term_of)
         score = 1 / (1 + math.exp(-group[0].score))
-        rows.append((main.concept_id, main.name, "|".join(sorted(aliases - {main.name})), score))
-    frame = pd.DataFrame(rows, columns=["concept_id", "name", "aliases", "score"])
-    return frame.astype({"concept_id": "str", "name": "str", "aliases": "str", "score": float})
+        listed = "|".join(sorted(aliases - {main.name}))
+        rows.append((main.concept_id, main.name, listed, score, main.tag_offset))
+    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)

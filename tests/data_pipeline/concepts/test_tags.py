@@ -134,3 +134,10 @@ def test_largest_in_rows_agrees_with_sorting(values, count):
     kept = largest_in_rows(sparse.csr_array(row[None]), count).toarray()[0]
     row[np.argsort(-row, kind="stable")[count:]] = 0
     assert kept.tolist() == row.tolist()
+
+
+def test_a_terms_offset_decides_whether_a_mention_is_a_tag():
+    texts = {"a": TEXTS["hashing"], "b": TEXTS["lists"] + "It has a load factor. " * 2}
+    for offset, count in ((9.0, 2), (-9.0, 1)):
+        *_, tags = tagged(texts, score=0.9, tag_offset=[0, 0, 0, 0, offset])
+        assert (tags["concept"] == NAMES.index("load factor")).sum() == count

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_pipeline.concepts import candidates
+from data_pipeline.concepts.concept_list import with_lasting_ids
 from data_pipeline.concepts.corpus import Corpus
 from data_pipeline.concepts.terms import find_terms
 from data_pipeline.tables.dataset import load
@@ -136,3 +137,33 @@ def test_any_text_gives_distinct_named_terms_best_first(texts):
     assert table["concept_id"].is_unique
     assert table["score"].is_monotonic_decreasing
     assert (table["name"] != "").all()
+
+
+def test_a_modifiers_endings_make_one_concept_unless_they_change_the_meaning():
+    pairs = ("compressive force", "compression force", "sample variance", "sampling variance")
+    table = terms_of(100, course=lectures(*pairs))
+
+    assert table["name"].isin(pairs[:2]).sum() == table["aliases"].isin(pairs[:2]).sum() == 1
+    assert table["name"].isin(pairs[2:]).sum() == 2
+
+
+def test_a_term_with_a_word_added_in_passing_comes_after_the_real_ones():
+    loose = ("typical capacitor", "capacitor type", "set of capacitors")
+    asides = [f"We measure the {phrase}. Then we change the {phrase}." for phrase in loose]
+    kinds = ["We measure the ceramic capacitor. Then we change the ceramic capacitor."]
+    names = terms_of(100, physics=lectures(*PHYSICS) + asides + kinds)["name"].tolist()
+
+    assert not set(loose) & set(names[: names.index("ceramic capacitor")])
+
+
+def test_an_id_in_a_stemmed_language_is_made_of_words_and_lasts():
+    text = (
+        "Hoy vamos a ver qué es la {0}. Esto se llama {0}. "
+        "La {0} es una medida que usamos para los precios de un país."
+    )
+    found = terms_of(3, curso=[text.format("economía de escala")] * 2)
+    assert "economía-de-escala" in set(found["concept_id"])
+
+    known = pd.DataFrame({"concept_id": ["first-id"], "name": ["capitales"], "aliases": ""})
+    renamed = known.assign(concept_id="capital", name="capital")
+    assert with_lasting_ids(renamed, known, {"es"})["concept_id"].tolist() == ["first-id"]
