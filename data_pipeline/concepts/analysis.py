@@ -75,7 +75,7 @@ class Analysis:
             edits = edits_file(self.folder)
         self.edits = read_edits(edits, encoding)
         warn_of_unread_edits([self.folder, earlier], edits)
-        self.dataset = load(data, dates, encoding).with_captions()
+        self.dataset = load(data, dates, encoding, class_tables=False).with_captions()
         self.present = self._present_tables(encoding)
         record = Record.load(self.folder)
         self.ownership = Ownership.of(
