@@ -131,7 +131,7 @@ def time_of_asking(as_of: Time | None, dates: DateOrder | None = None) -> int:
     name, text = parameter("as_of"), as_text([as_of])
     cells = reading.Cells.tidy(name, ["as_of"], [text], lambda: np.ones(1, int))
     try:
-        read = reading.try_times(cells, "as_of", dates) if len(cells) else []
+        read = reading.try_times(cells, "as_of", dates) if len(cells) else np.zeros(0)
     except InputError as error:
         raise InputError(str(error).replace(", row 1: as_of", ":")) from error
     # A number such as 2024 is a year to its writer, and not a second of 1970.

@@ -8,7 +8,7 @@ from scipy import sparse
 from ackrec.planning.units import Units, is_first
 from ackrec.planning.wording import unit_reason
 from ackrec.recommending.filters import CandidateFilter
-from ackrec.recommending.videos import has_cells, main_concepts
+from ackrec.recommending.main_concepts import has_cells, main_concepts
 from ackrec.wording import Language
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.targets import VIDEOS

@@ -22,10 +22,11 @@ from ackrec.queries import Query, Time, time_of_asking
 from ackrec.recommending.filters import CandidateFilter, empty_notes
 from ackrec.recommending.learners import LearnerHistories
 from ackrec.recommending.lists import concatenated
+from ackrec.recommending.main_concepts import has_cells
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.recommender import Recommender
 from ackrec.recommending.scoring import block_size
-from ackrec.recommending.videos import Places, courses_taken, has_cells
+from ackrec.recommending.videos import Places, courses_taken
 from ackrec.results import QueryResult, result_guard, take_texts, with_notes
 from ackrec.wording import Catalogue, Language, Translations
 from data_pipeline.base.messages import counted, warn
@@ -319,9 +320,9 @@ class Planner:
         )
         column = partial(concatenated, list(lists))
         order = np.argsort(column("query"), kind="stable")
-        fields = column("query"), column("concept"), column("reason", object)
+        query, concept, reason = column("query"), column("concept"), column("reason", object)
         places = Places(*map(column, Places._fields)).take(order)
-        return _Targets(*(field[order] for field in fields), places=places)
+        return _Targets(query[order], concept[order], reason[order], places)
 
 
 def _lacks_barred(

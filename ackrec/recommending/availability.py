@@ -122,7 +122,7 @@ class Schedule:
 
     def __init__(self, catalogue: CourseCatalogue) -> None:
         self.catalogue = catalogue
-        dates = [[ALWAYS], *catalogue.course_dates, *catalogue.slot_dates]
+        dates = [np.array([ALWAYS]), *catalogue.course_dates, *catalogue.slot_dates]
         self._changes = np.unique(np.concatenate(dates))
         self._periods: dict[int, Availability] = {}
 

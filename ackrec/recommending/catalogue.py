@@ -30,7 +30,13 @@ CATALOGUE_COLUMNS = {
     "concepts": ("name",),
 }
 ALWAYS, NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
-_EMPTY_CELLS = {"name": "", "url": "", "offered": True, "opens": ALWAYS, "closes": NEVER}
+_EMPTY_CELLS: dict[str, Any] = {
+    "name": "",
+    "url": "",
+    "offered": True,
+    "opens": ALWAYS,
+    "closes": NEVER,
+}
 
 
 class CourseCatalogue:
@@ -64,7 +70,7 @@ class CourseCatalogue:
         # Each slot's link, and then each video's own.
         own = np.where(slots["url"] == "", videos["url"][syllabi.item], slots["url"])
         links = np.concatenate([own, videos["url"]])
-        self._links = pd.Index(np.where(links == "", None, links), dtype="str")
+        self._links = pd.Index(links, dtype="str").where(links != "")
         self._concept_titles: WeakKeyDictionary[Language, np.ndarray] = WeakKeyDictionary()
 
     @cached_property

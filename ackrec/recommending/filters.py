@@ -10,7 +10,8 @@ from scipy import sparse
 from ackrec.queries import platform_positions
 from ackrec.recommending.availability import Availability
 from ackrec.recommending.catalogue import CourseCatalogue
-from ackrec.recommending.videos import courses_taken
+from ackrec.recommending.models.base import MOST_QUERIES_PER_BLOCK
+from ackrec.recommending.videos import add_by_item, courses_taken
 from data_pipeline.base.messages import InputError, counted, first_few, warn
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.histories import Histories
@@ -79,11 +80,12 @@ class CandidateFilter:
 
     def apply(self, scores: np.ndarray, histories: Histories, affinity: np.ndarray) -> None:
         """Set what is ruled out to minus infinity, given the histories' `affinity`."""
-        ruled_out = self.target.ruled_out(self.availability.network, histories)
-        scores[row_of(ruled_out), ruled_out.indices] = -np.inf
+        network, activity = self.availability.network, histories.activity
+        never = np.full(len(activity.item), -np.inf)
+        add_by_item(scores, activity, never, self.target.item_columns(network))
         scores[:, self.excluded] = -np.inf
-        if self.own_courses:
-            scores[~self._on_offer(affinity)] = -np.inf
+        if self.own_courses or self.target.other_courses:
+            scores[self.barred(histories, affinity)] = -np.inf
 
     def barred(self, histories: Histories, affinity: np.ndarray) -> np.ndarray:
         """(queries or 1, columns): what is closed or filtered out, whether it was met or not."""
@@ -137,11 +139,14 @@ def empty_notes(
 ) -> dict[str, np.ndarray]:
     """Why a `result`, such as "list", has no rows: each note, with a mask of its learners."""
     notes: dict[str, np.ndarray] = {}
-    if len(empty := np.flatnonzero(lengths == 0)):
-        taken = courses_taken(candidates.availability.network, histories.select(empty))
-        cause_of: dict[bytes, str] = {}
-        for query, courses in zip(empty, candidates.affinity(taken) > -np.inf, strict=True):
-            if (key := courses.tobytes()) not in cause_of:
+    cause_of: dict[bytes, str] = {}
+    empty = np.flatnonzero(lengths == 0)
+    for start in range(0, len(empty), MOST_QUERIES_PER_BLOCK):
+        queries = empty[start : start + MOST_QUERIES_PER_BLOCK]
+        taken = courses_taken(candidates.availability.network, histories.select(queries))
+        allowed = candidates.affinity(taken) > -np.inf
+        for query, courses in zip(queries, allowed, strict=True):
+            if (key := np.packbits(courses).tobytes()) not in cause_of:
                 cause_of[key] = candidates.why_empty(courses)
             note = f"The {result} is empty for {{learners}}: {cause_of[key]}."
             if note not in notes:

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from ackrec.recommending.filters import CandidateFilter
+from ackrec.recommending.main_concepts import main_concepts
 from ackrec.recommending.models.base import Explain, Explanation, Model
 from ackrec.recommending.ranking import top_cells
 from ackrec.recommending.scoring import Scorer, block_size, check_scores
-from ackrec.recommending.videos import Places, courses_taken, main_concepts, needs_own_video
+from ackrec.recommending.videos import Places, courses_taken, needs_own_video
 from ackrec.wording import Language
 from data_pipeline.base.threads import in_threads
 from data_pipeline.graph.histories import Histories

@@ -1,4 +1,4 @@
-"""Choosing what a row shows: the video and course for a concept, or the concept for a video."""
+"""Choosing where to study a concept or a video: which video, in which course."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from scipy import sparse
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import Csr, binary, row_of
-from data_pipeline.graph.timeline import offsets_of, opens_run, select_runs
+from data_pipeline.graph.timeline import Timeline, offsets_of
 
 _RECENCY = 0.8
 # Low enough for any recent view to outweigh an enrolment.
@@ -21,10 +21,33 @@ _IN_REASON_COURSE, _AFTER_REASON_ITEM = 1e5, 1e4
 
 def courses_taken(network: Network, histories: Histories) -> sparse.csr_array:
     """(queries, courses): above zero for each course taken, and higher if watched lately."""
-    activity = histories.activity
-    recent = activity.matrix(network.items, _RECENCY**activity.age + 1e-4)
-    enrolled = histories.enrollments.matrix(network.courses)
-    return recent @ network.item_courses + _ENROLLED * enrolled
+    activity, enrolled = histories.activity, histories.enrollments
+    taken = np.zeros((len(histories), network.courses), np.float32)
+    recency = _RECENCY**activity.age + 1e-4
+    add_by_item(taken, activity, recency, network.item_courses)
+    taken[enrolled.owner, enrolled.item] += _ENROLLED
+    query, course = np.nonzero(taken)
+    offsets = offsets_of(np.bincount(query, minlength=len(histories)))
+    return sparse.csr_array((taken[query, course], course, offsets), shape=taken.shape)
+
+
+def add_by_item(
+    totals: np.ndarray, activity: Timeline, weights: np.ndarray, item_columns: sparse.csr_array
+) -> None:
+    """Add each row's weight to its history's (histories, columns) totals, in its item's columns.
+
+    For one history, a product of sparse matrices takes many times as long.
+    """
+    _add_by_item(totals, activity.owner, activity.item, weights, Csr.of(item_columns))
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_by_item(
+    totals: np.ndarray, owner: np.ndarray, item: np.ndarray, weights: np.ndarray, columns: Csr
+) -> None:
+    for row in range(len(item)):
+        for cell in range(columns.indptr[item[row]], columns.indptr[item[row] + 1]):
+            totals[owner[row], columns.indices[cell]] += weights[row]
 
 
 class Places(NamedTuple):
@@ -174,38 +197,3 @@ def _needs_own_video(carries: Csr, concepts: int, cells: np.ndarray) -> np.ndarr
             for pair in range(carries.indptr[video], carries.indptr[video + 1]):
                 carried_for[carries.indices[pair]] = query
     return is_kept
-
-
-def main_concepts(
-    network: Network,
-    query: np.ndarray,
-    video: np.ndarray,
-    met: sparse.csr_array,
-    excluded: np.ndarray,
-) -> np.ndarray:
-    """The concept that each video brings to its query, or -1 if it has none.
-
-    That is its first in `video_concepts` that the learner has not met, or else its first. It is
-    never one of the `excluded`.
-    """
-    offsets, concepts = network.once("concepts in row order", lambda: _in_row_order(network))
-    pairs, lengths = select_runs(offsets, video)
-    cell, concept = np.repeat(np.arange(len(video)), lengths), concepts[pairs]
-    is_allowed = ~np.isin(concept, excluded)
-    cell, concept = cell[is_allowed], concept[is_allowed]
-    order = np.lexsort((has_cells(met, query[cell], concept), cell))
-    first, main = order[opens_run(cell)], np.full(len(video), -1)
-    main[cell[first]] = concept[first]
-    return main
-
-
-def has_cells(matrix: sparse.csr_array, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """Whether each (row, column) is above zero."""
-    return matrix[row, column] > 0 if len(row) else np.zeros(0, bool)
-
-
-def _in_row_order(network: Network) -> tuple[np.ndarray, np.ndarray]:
-    video = network.dataset.indices("video_concepts", "video_id")
-    concept = network.dataset.indices("video_concepts", "concept_id")
-    offsets = offsets_of(np.bincount(video, minlength=network.videos))
-    return offsets, concept[np.argsort(video, kind="stable")]

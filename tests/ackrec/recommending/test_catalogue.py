@@ -104,6 +104,24 @@ def test_a_plan_finishes_a_unit_before_it_goes_on(model):
     assert "after About a1" in ackrec.plan(model, "ann", as_of="2024-03-01")["reason"][0]
 
 
+def test_a_unit_that_the_data_names_may_teach_several_concepts():
+    data = tables()
+    data["course_videos"]["unit"] = ["One"] * 4 + ["", ""]
+    data["video_concepts"]["concept_id"] = ["a", "x", "y", "z", "b", "c"]
+    model = ackrec.train(data, "popularity")
+    assert planned(model, "ann") == "a2 a3 b1 b2 c1"
+    reasons = ackrec.plan(model, "ann", as_of="2024-03-01")["reason"]
+    assert reasons.str.contains("part of this unit").tolist() == [True] * 3 + [False] * 2
+
+
+def test_a_video_brings_an_unmet_concept_and_first_the_one_in_its_title():
+    tags = table("video_id concept_id", ("a1", "a"), ("b1", "a"), ("b1", "c"), ("b1", "b"))
+    concepts = table("concept_id name", ("a", "About"), ("b", "B1"), ("c", "Other"))
+    model = ackrec.train(tables(video_concepts=tags, concepts=concepts), "syllabus")
+    rows = model.recommend("ann", by="video", as_of="2024-03-01").set_index("video_id")
+    assert rows["concept_id"].dropna().to_dict() == {"b1": "b"} and len(rows) == 5
+
+
 def test_a_route_leaves_out_what_is_not_open_and_says_so(model):
     def closed(*videos):
         return {"videos": table("video_id offered", *((video, False) for video in videos))}
