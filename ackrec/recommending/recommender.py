@@ -80,7 +80,8 @@ class Recommender(TrainedModel):
         network, run = Network(stored.dataset), Run(stored.details["seed"], device)
         model = MODELS[name](settings, network, run, stored.arrays)
         model.curve = curve
-        loaded = cls(name, Scorer(model, ColdStart(None, network, run, stored.arrays)))
+        starter = ColdStart(ColdStart.Settings(), network, run, stored.arrays)
+        loaded = cls(name, Scorer(model, starter))
         # One list now, so that a missing array is found as damage.
         busiest = network.histories.activity.lengths.argmax()
         histories = network.histories.select(np.array([busiest, -1]))
