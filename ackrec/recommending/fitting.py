@@ -62,7 +62,8 @@ def fit_model(kind: type[Model], settings: Settings, task: Task, run: Run) -> Mo
     model = kind(settings, task.network, run)
     model.check()
     if kind.ranks_videos and all(target.by == "video" for target in task.targets):
-        model.over_videos  # noqa: B018
+        with model.guarded():
+            model.over_videos  # noqa: B018
         return model
     trial = None
     if kind.stops_early and task.validation is not None:

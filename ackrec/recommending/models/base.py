@@ -133,8 +133,7 @@ class Model(ABC):
         That suits only a model whose fit is quick, and draws nothing at random.
         """
         model = type(self)(self.settings, by_video(self.network), self.run)
-        with model.guarded():
-            model.fit(FitContext())
+        model.fit(FitContext())
         return model
 
     def score_for(self, histories: Histories, target: Target) -> np.ndarray:

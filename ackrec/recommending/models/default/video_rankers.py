@@ -42,7 +42,8 @@ class VideoRanker(CandidateRanker):
     other_courses: ClassVar[bool] = False
     most_candidates: ClassVar[int] = 48
     most_folds: ClassVar[int] = 2
-    most_epochs: ClassVar[int] = 2
+    most_epochs: ClassVar[int] = 3
+    rate_share: ClassVar[float] = 0.3  # of the learning rate
     network: VideoNetwork
 
     def __init__(
@@ -50,8 +51,11 @@ class VideoRanker(CandidateRanker):
         concepts: "Ackrec",
         learned: dict[str, np.ndarray] | None = None,
     ) -> None:
-        candidates = min(concepts.settings.candidates, self.most_candidates)
-        settings = concepts.settings.model_copy(update={"candidates": candidates})
+        own = {
+            "candidates": min(concepts.settings.candidates, self.most_candidates),
+            "learning_rate": concepts.settings.learning_rate * self.rate_share,
+        }
+        settings = concepts.settings.model_copy(update=own)
         run = replace(concepts.run, label=f"{concepts.run.label}, {self.label}")
         super().__init__(settings, by_video(concepts.network), run, learned)
         self._concepts = concepts
@@ -130,6 +134,7 @@ class OtherCoursesRanker(VideoRanker):
     other_courses = True
     most_folds = 5
     most_epochs = 5
+    rate_share = 1.0
 
     @classmethod
     def serves(cls, target: Target) -> bool:
