@@ -5,8 +5,9 @@ import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, HttpUrl, ValidationError
+from pydantic import AfterValidator, HttpUrl, TypeAdapter, ValidationError
 
+_URL = TypeAdapter(HttpUrl)
 # Narrower than a URL allows, since an origin is written into a Content-Security-Policy.
 _HOST = re.compile(r"[\w.-]+|\[[0-9a-f:]+\]", re.ASCII)
 
@@ -22,7 +23,7 @@ def is_loopback(address: str) -> bool:
 def origin_of(address: str) -> str:
     """The scheme, host and port of an address, as a browser writes them."""
     try:
-        url = HttpUrl(address)
+        url = _URL.validate_python(address)
     except ValidationError:
         url = None
     if url is None or not _HOST.fullmatch(url.host or "") or re.search(r"\s", address):

@@ -34,11 +34,11 @@ class LaunchClaims(_Claims):
     exp: float
     nbf: float = 0
     locale: str | None = None
-    version: str = Field(alias=f"{LTI_CLAIM}version")
-    message_type: str = Field(alias=f"{LTI_CLAIM}message_type")
-    deployment_id: str = Field(alias=f"{LTI_CLAIM}deployment_id")
-    roles: OneOrMore[str] = Field((), alias=f"{LTI_CLAIM}roles")
-    context: LaunchContext | None = Field(None, alias=f"{LTI_CLAIM}context")
+    version: str = Field(validation_alias=f"{LTI_CLAIM}version")
+    message_type: str = Field(validation_alias=f"{LTI_CLAIM}message_type")
+    deployment_id: str = Field(validation_alias=f"{LTI_CLAIM}deployment_id")
+    roles: OneOrMore[str] = Field((), validation_alias=f"{LTI_CLAIM}roles")
+    context: LaunchContext | None = Field(None, validation_alias=f"{LTI_CLAIM}context")
     presentation: LaunchPresentation = Field(
-        LaunchPresentation(), alias=f"{LTI_CLAIM}launch_presentation"
+        LaunchPresentation(), validation_alias=f"{LTI_CLAIM}launch_presentation"
     )

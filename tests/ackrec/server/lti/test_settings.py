@@ -64,6 +64,7 @@ def test_a_file_as_people_type_it(read, old, new, encoding):
         (GOOD.replace(KEYS, 'public_key = "secret"'), "public_key should be the LMS's public"),
         (GOOD.replace(KEYS, KEYS.replace("https", "http")), "keyset_url should start with https"),
         (GOOD.replace("https://tool", "tool"), "url should be a whole address"),
+        (GOOD.replace("https://tool", "ftp://tool"), "url should be a whole address"),
         (GOOD.replace("ackrec/", "lti/launch"), "without /lti/"),
         (GOOD + 'frame_ancestors = ["*"]', "frame_ancestors should be a whole address"),
         (GOOD + 'frame_ancestors = ["https://a;script-src"]', "should be a whole address"),
