@@ -93,7 +93,7 @@ def test_a_body_of_no_stated_length_has_the_same_limit(client, extra, status):
 
 
 def test_a_fault_is_logged_without_its_message(client, monkeypatch, caplog):
-    monkeypatch.setattr(Service, "mastery", lambda _, body, __: {}[body.user_id])
+    monkeypatch.setattr(Service, "mastery", lambda _, body, *__: {}[body.user_id])
     with caplog.at_level(logging.INFO, "ackrec"):
         assert client.post("/v1/mastery", json={"user_id": "private"}).status_code == 500
     assert "KeyError" in caplog.text

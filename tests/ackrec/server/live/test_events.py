@@ -160,16 +160,17 @@ def test_held_out_learners_get_the_syllabus_and_both_groups_are_recorded(
 ):
     client, plain = live(holdout=0.5), live(store=None)
     learners = [f"u{number:02}" for number in range(1, 31)]
-    order = school.tables["course_videos"].sort_values("position")
+    course = school.tables["course_videos"].query("course_id == 'k1'")
+    order = course.sort_values("position")["video_id"].tolist()
     groups = {}
     for user_id in learners:
         path = f"/v1/learners/{user_id}/recommendations?by=video&courses=k1&top=3"
         reply = client.get(path).json()
         groups[user_id] = reply["held_out"]
-        watched = set(school.tables["views"].query("user_id == @user_id")["video_id"])
-        syllabus = [
-            one for one in order.query("course_id == 'k1'")["video_id"] if one not in watched
-        ]
+        views = school.tables["views"].query("user_id == @user_id").sort_values("timestamp")
+        watched = [one for one in views["video_id"] if one in order]
+        start = order.index(watched[-1]) if watched else 0
+        syllabus = [one for one in order[start:] + order[:start] if one not in watched]
         if reply["held_out"]:
             assert [row["video_id"] for row in reply["items"]] == syllabus[:3]
         else:
@@ -198,6 +199,8 @@ def test_the_syllabus_by_concept_begins_in_the_latest_course(live, school):
     unmet = taught[taught["position"] > 1]["concept_id"].tolist()
     items = client.get("/v1/learners/new/recommendations?top=4").json()["items"]
     assert [row["concept_id"] for row in items] == unmet[:4]
+    items = client.get("/v1/learners/new/recommendations?top=40").json()["items"]
+    assert {row["reason"][:10] for row in items if row["course_id"] != "k3"} == {"New to you"}
 
 
 @pytest.mark.parametrize(
