@@ -39,6 +39,7 @@ class PageNotice:
 
     text: str
     undo: str | None = None  # the key of a suggestion that they have just dismissed
+    is_of_goal: bool = False  # it then stands beside the goal, and not at the top
 
 
 @dataclass(frozen=True)

@@ -88,12 +88,17 @@ class LearnerPages:
 
     async def act(self, session: LearnerSession, fields: Mapping[str, str]) -> Response:
         """Do what the posted form asks, and show the page."""
+        action = next((name for name in _CHOICES if name in fields), None)
+        if action is None:
+            return await self.show(
+                session, search=fields.get("search", "").strip()[:LONGEST_SEARCH]
+            )
         try:
-            notice = await self._saved_choice(session, fields)
+            notice, status = await self._save(session, action, fields[action]), 200
         except StoreUnavailable:
-            unsaved = PageNotice(self._language(session.language).say("page.not_saved"))
-            return await self.show(session, unsaved, status=503)
-        return await self.show(session, notice, fields.get("search", "").strip()[:LONGEST_SEARCH])
+            notice, status = PageNotice(self._language(session.language).say("page.not_saved")), 503
+        notice = replace(notice, is_of_goal=action in ("goal", "clear_goal"))
+        return await self.show(session, notice, status=status)
 
     async def follow(self, link: ResourceLink) -> Response:
         """Record a click, and redirect to the address that the catalogue now has."""
@@ -107,19 +112,14 @@ class LearnerPages:
                 await self._access.write(record, link.user_id, item, link.held_out)
         return redirect_reply(url)
 
-    async def _saved_choice(
-        self, session: LearnerSession, fields: Mapping[str, str]
-    ) -> PageNotice | None:
-        action = next((name for name in _CHOICES if name in fields), None)
-        if action is None:
-            return None
+    async def _save(self, session: LearnerSession, action: str, value: str) -> PageNotice:
         store, write = self._access.store, self._access.write
         suggester, say = self.suggester(session), self._language(session.language).say
         course = suggester.course_id or ""
         if action == "clear_goal":
             await write(store.set_goal, session.user_id, course, None)
             return PageNotice(say("page.goal_cleared"))
-        key = f"concept:{fields[action]}" if action == "goal" else fields[action]
+        key = f"concept:{value}" if action == "goal" else value
         kind, _, item_id = key.partition(":")
         title = (
             suggester.title(cast(ItemKind, kind), item_id) if kind in get_args(ItemKind) else None

@@ -199,7 +199,7 @@ def test_a_store_that_is_down(start_tool, moodle, linked, monkeypatch):
 
     tool = start_tool(moodle)
     page = moodle.launch(tool, "7", "4")
-    for method in ("learner", "dismiss", "use_nonce", "record_click"):
+    for method in ("learner", "dismiss", "set_goal", "use_nonce", "record_click"):
         monkeypatch.setattr(Store, method, fail)
     for stale in (page.post(refresh=""), linked("7", tool, course="4")):
         assert stale.titles("continue") == page.titles("continue")
@@ -207,6 +207,7 @@ def test_a_store_that_is_down(start_tool, moodle, linked, monkeypatch):
     unsaved = page.post(dismiss=page.values("dismiss")[0])
     assert (unsaved.status, unsaved.titles("continue")) == (503, page.titles("continue"))
     assert "could not be saved" in unsaved.text
+    assert page.post(goal="k8").html.xpath('//section[@id="goal"]/*[@id="notice"]')
     assert tool.get(page.links("continue")[0]).status_code == 302
     launch = moodle.launch(tool, "7", "4")
     assert launch.status == 503
