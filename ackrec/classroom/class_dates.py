@@ -10,6 +10,7 @@ from ackrec.classroom.class_cut import DAY, NEVER, UNDATED
 QUIET_DAYS = 28  # a course with no closing date has ended after so long without activity
 _FEWEST_QUIET_DAYS = 7
 _EARLY_SHARE = 0.1  # of learners: those who look in before a course starts
+_LATE_SHARE = 0.01  # of activity: visits after a course has ended
 _GRADED_SHARE = 0.9
 
 
@@ -55,5 +56,6 @@ def course_span(
     if stayed.mean() >= _GRADED_SHARE and members["passed"].any():
         return CourseSpan(start, min(last, int(members["graded"][is_graded].max())), False)
     if as_of - last > quiet_days * DAY:
-        return CourseSpan(start, last, False)
+        end = np.quantile(times[times > UNDATED], 1 - _LATE_SHARE, method="higher")
+        return CourseSpan(start, max(int(end), start), False)
     return CourseSpan(start, NEVER, has_begun)

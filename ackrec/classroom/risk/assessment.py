@@ -8,42 +8,91 @@ import pandas as pd
 
 from ackrec.classroom.class_cut import DAY, NEVER, UNDATED
 from ackrec.classroom.class_data import ClassData, Course
+from ackrec.classroom.risk.earlier_courses import EarlierCourses
+from ackrec.classroom.risk.earlier_weeks import EarlierWeeks
 from ackrec.classroom.risk.features import features_at
 from ackrec.classroom.risk.history import History
+from ackrec.classroom.risk.method import Method, risk_by
 from ackrec.classroom.risk.reasons import reasons_at
-from ackrec.classroom.risk.rule import RULE, rule_risk
+from ackrec.classroom.risk.snapshots import Snapshots
+
+_DECIMALS = 6
+_RECORD_COLUMNS = ("checked", "top_share", "overall_share", "auc")
 
 
 @dataclass(frozen=True, eq=False)
 class RiskAssessment:
+    """Who needs help.
+
+    Attributes:
+        learners: user_id, course_id, risk, reason and change, for each learner who is still
+            enrolled, with each course's highest risk first. `change` is the risk less that of a
+            week earlier, and is missing for newcomers and where activity has no dates.
+        methods: For each course_id, its `method`; `meaning`, `description` and `track_record` in
+            words; and that record's `checked`, `top_share`, `overall_share` and `auc`.
+    """
+
     learners: pd.DataFrame
     methods: pd.DataFrame
 
 
 def assess_risk(data: ClassData, courses: Sequence[Course]) -> RiskAssessment:
+    """Find the risk of each learner in some of the courses. An ended one is taken at its end."""
+    snapshots = Snapshots(data)
+    earlier_courses = EarlierCourses(snapshots)
     learners, methods = [], []
     for course in courses:
-        history = History(course)
+        history = snapshots.history(course)
         time = course.span.end if UNDATED < course.span.end < NEVER else data.as_of
-        now = features_at(history, time, history.left == NEVER)
-        before = features_at(history, time - 7 * DAY, history.is_enrolled(time - 7 * DAY))
-        risk = pd.Series(rule_risk(now), now.index)
-        change = risk - pd.Series(rule_risk(before), before.index).reindex(now.index)
+        is_enrolled = history.left == NEVER
+        now = features_at(history, time, is_enrolled)
+        method = (
+            earlier_courses.method("outcomes", history, time, now)
+            or earlier_courses.method("stopped", history, time, now)
+            or EarlierWeeks(snapshots, history, time).method(now)
+        )
+        risk = _risk(method, history, now, data.as_of)
+        latest = now if time == data.as_of else features_at(history, data.as_of, is_enrolled)
         rows = {
-            "user_id": course.enrolled["user_id"],
+            "user_id": course.members["user_id"].array[now.index],
             "course_id": course.course_id,
             "risk": risk,
-            "reason": reasons_at(history, time, now, data.as_of),
-            "change": change if history.is_dated else np.nan,
+            "reason": pd.array(reasons_at(history, data.as_of, latest), "str"),
+            "change": (risk - _risk_a_week_before(method, history, time, now.index)).round(
+                _DECIMALS
+            ),
         }
-        learners.append(pd.DataFrame(rows).sort_values("risk", ascending=False, kind="stable"))
-        methods.append(
-            {
-                "course_id": course.course_id,
-                "method": "rule",
-                "meaning": "The risk orders learners, and is not a chance.",
-                "description": RULE,
-                "track_record": "There is too little past to tell how well this works.",
-            }
-        )
+        learners.append(pd.DataFrame(rows).take(np.argsort(-risk, kind="stable")))
+        methods.append(_method_row(course, method))
     return RiskAssessment(pd.concat(learners, ignore_index=True), pd.DataFrame(methods))
+
+
+def _risk(method: Method, history: History, features: pd.DataFrame, time: int) -> np.ndarray:
+    """The method's risk, or none for whoever is known by then to have passed."""
+    members = history.course.members
+    has_passed = members["passed"].to_numpy(bool, na_value=False) & (members["graded"] <= time)
+    risk = risk_by(method.model, features).round(_DECIMALS)
+    return np.where(has_passed.to_numpy()[features.index], 0, risk)
+
+
+def _risk_a_week_before(
+    method: Method, history: History, time: int, members: pd.Index
+) -> np.ndarray:
+    """By today's model, so that a change comes from what learners did."""
+    risk = np.full(history.size, np.nan)
+    before = time - 7 * DAY
+    if history.is_dated and history.course.span.start <= before:
+        features = features_at(history, before, history.is_enrolled(before))
+        risk[features.index] = _risk(method, history, features, before)
+    return risk[members]
+
+
+def _method_row(course: Course, method: Method) -> dict[str, object]:
+    return {
+        "course_id": course.course_id,
+        "method": method.name,
+        "meaning": method.meaning,
+        "description": method.description,
+        "track_record": method.track_record,
+        **{name: getattr(method.record, name, np.nan) for name in _RECORD_COLUMNS},
+    }

@@ -1,5 +1,6 @@
 """A course's activity in time order, from which its state at any earlier time is read."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from ackrec.classroom.class_members import ITEM_COLUMNS
 _FINISHED_SHARE = 0.9
 _FEWEST_ITEMS = 5
 _MOST_WORK_AFTER_FINISHING = 0.25
-_SELF_PACED_DAYS = 42
+_SELF_PACED_DAYS = 42  # between the first and third quartile of learners' first days
+_BUSY_SHARE = 0.98
 
 
 class Rows(NamedTuple):
@@ -52,7 +54,9 @@ class History:
 
     def __init__(self, course: Course) -> None:
         self.course, self.size = course, len(course.members)
-        self.joined, self.left = (course.members[name].to_numpy() for name in ("joined", "left"))
+        self.joined, self.left, self.first_active = (
+            course.members[name].to_numpy() for name in ("joined", "left", "first_active")
+        )
         views, clicks, self.answers = (_rows(course, table) for table in ITEM_COLUMNS)
         clicks = clicks._replace(item=clicks.item + views.item.max(initial=0) + 1)
         visits = _merged(views, clicks)
@@ -60,9 +64,23 @@ class History:
         dated = self.events.between(UNDATED, NEVER)
         self.days = dated.firsts(dated.time // DAY)
         self.is_dated = len(dated.time) > 0
-        self.has_undated = len(dated.time) < len(self.events.time)
         self.opened = visits.firsts(visits.item)
         self.answered = self.answers.firsts(self.answers.item)
+
+    @cached_property
+    def dated_part(self) -> "History":
+        """The history of the tables that have times."""
+        activity = self.course.activity
+        dated = {table: rows for table, rows in activity.items() if "timestamp" in rows}
+        return (
+            self if len(dated) == len(activity) else History(replace(self.course, activity=dated))
+        )
+
+    @property
+    def last_busy_time(self) -> int:
+        """When an ended course's work ended, which may be long before its last visit."""
+        times = self.days.until(self.course.span.end).time
+        return int(times[int(_BUSY_SHARE * len(times))]) if len(times) else self.course.span.end
 
     def total(self, rows: Rows, weights: np.ndarray | None = None) -> np.ndarray:
         """Each member's number of rows, or the sum of their weights."""
@@ -75,39 +93,51 @@ class History:
         return last
 
     def is_enrolled(self, time: int) -> np.ndarray:
-        """Who is in the course at a time. With no date of joining, activity tells it."""
-        return (self._arrivals <= time) & (time < self.left)
+        """Who was in the course at a time.
 
-    def has_finished(self, time: int) -> np.ndarray:
-        """Who has done nearly all that the class has, where learners leave off once they have."""
-        rows = self.opened.until(time), self.answered.until(time)
-        items = sum(np.count_nonzero(np.bincount(part.item)) for part in rows)
-        needed = np.ceil(_FINISHED_SHARE * items)
-        has_done = sum(map(self.total, rows)) >= needed
-        if items < _FEWEST_ITEMS or not np.any(has_done) or not self.is_self_paced(time):
-            return np.zeros(self.size, bool)
-        done_at = np.maximum(*map(self.last_time, rows))
-        days = self.days.until(time)
-        days = days.take(has_done[days.member])
-        share_after = np.mean(days.time > done_at[days.member]) if len(days.time) else 0
-        return has_done & (share_after <= _MOST_WORK_AFTER_FINISHING)
+        With no date of joining, that is known only of those who had been active by then, unless
+        some members have never been: then they came from a list, which is taken to be the class.
+        """
+        is_listed = (self.first_active == NEVER).any() and not self.is_self_paced(time)
+        arrived = np.where((self.joined > UNDATED) | is_listed, self.joined, self.first_active)
+        return (arrived <= time) & (time < self.left)
 
     def is_self_paced(self, time: int) -> bool:
         """Whether learners have begun weeks apart, and not together."""
-        firsts = self.course.members["first_active"].to_numpy()
-        firsts = firsts[firsts <= time]
-        if not len(firsts):
-            return False
-        return bool(np.ptp(np.quantile(firsts, [0.25, 0.75])) > _SELF_PACED_DAYS * DAY)
+        firsts = np.sort(self.first_active[self.first_active <= time])
+        quarter = len(firsts) // 4
+        return quarter > 1 and firsts[-quarter - 1] - firsts[quarter] > _SELF_PACED_DAYS * DAY
 
-    @cached_property
-    def _arrivals(self) -> np.ndarray:
-        first = self.course.members["first_active"].to_numpy()
-        is_told = self.joined > UNDATED
-        if self.is_self_paced(NEVER - 1):
-            return np.where(is_told, self.joined, first)
-        # A class that begins together was enrolled together, if it has enrolments at all.
-        return np.where(is_told | (first == NEVER).any(), self.joined, first)
+    def has_finished(self, time: int) -> np.ndarray:
+        """Who has done nearly all of a self-paced course, if learners leave off once they have."""
+        nobody = np.zeros(self.size, bool)
+        if not self.is_self_paced(time):
+            return nobody
+        opened, answered = self.opened.until(time), self.answered.until(time)
+        items = len(np.unique(opened.item)) + len(np.unique(answered.item))
+        has_done = self.total(opened) + self.total(answered) >= _FINISHED_SHARE * items
+        days = self.days.until(time)
+        days = days.take(has_done[days.member])
+        if items < _FEWEST_ITEMS or not len(days.time):
+            return nobody
+        done_at = np.maximum(self.last_time(opened), self.last_time(answered))
+        share_after = np.mean(days.time > done_at[days.member])
+        return has_done if share_after <= _MOST_WORK_AFTER_FINISHING else nobody
+
+    def deadlines_met(self, time: int) -> tuple[np.ndarray, np.ndarray]:
+        """The past days with a deadline, and (members, days): who has answered anything due then.
+
+        A course in which nobody has answered may not record answers, and so has no deadlines.
+        """
+        answered, due = self.answered.until(time), self.course.due
+        if not len(answered.time) or not len(due):
+            return np.zeros(0, np.int64), np.zeros((self.size, 0), bool)
+        due = due[due < time]
+        days, day = np.unique(due.to_numpy() // DAY, return_inverse=True)
+        place = due.index.get_indexer(answered.item)
+        is_met = np.zeros((self.size, len(days)), bool)
+        is_met[answered.member[place >= 0], day[place[place >= 0]]] = True
+        return days * DAY, is_met
 
 
 def _rows(course: Course, table: str) -> Rows:
