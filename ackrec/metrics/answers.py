@@ -1,12 +1,16 @@
 """How well probabilities match right and wrong answers."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
-from scipy import sparse
+from scipy import sparse, special
 
 from ackrec.metrics.intervals import interval, resampled_learners
+from ackrec.metrics.significance import ALPHA
 
 METRICS = ("AUC", "RMSE", "accuracy", "log_loss", "ECE")
+HIGHER_IS_BETTER = ("AUC", "accuracy")
 BINS = 10  # of equal width, for ECE
 _SMALLEST_PROBABILITY = 1e-12
 
@@ -58,8 +62,16 @@ class PredictedAnswers:
         return float(np.abs(drawn[-BINS:] / drawn[0] - self._gaps).sum())
 
 
-def fold_means(folds: list[PredictedAnswers], learners: int, seed: int = 0) -> np.ndarray:
-    """(METRICS, 3): the mean over folds, and a 95% bootstrap interval over learners.
+class FoldMeans(NamedTuple):
+    """One model's METRICS, as means over the folds."""
+
+    figures: np.ndarray  # (METRICS, 3): value, low and high
+    resampled: np.ndarray  # (resamples, METRICS)
+    learners: int
+
+
+def fold_means(folds: list[PredictedAnswers], learners: int, seed: int = 0) -> FoldMeans:
+    """The mean over folds, and a 95% bootstrap interval over learners.
 
     Noise only adds to ECE, so its percentile interval would lie too high. It gets its value plus
     or minus the 95th percentile of `gap_shift`, which errs on the wide side.
@@ -81,7 +93,31 @@ def fold_means(folds: list[PredictedAnswers], learners: int, seed: int = 0) -> n
     bounds[:, defined] = interval(np.array(resampled)[:, defined])
     ece, margin = METRICS.index("ECE"), np.quantile(np.nanmean(shifts, axis=1), 0.95)
     bounds[:, ece] = np.clip([value[ece] - margin, value[ece] + margin], 0, 1)
-    return np.column_stack([value, *bounds])
+    return FoldMeans(np.column_stack([value, *bounds]), np.array(resampled), len(present))
+
+
+def paired_bootstrap(first: FoldMeans, second: FoldMeans, metric: str) -> dict[str, float]:
+    """The `difference` in a metric, its 95% bounds and a two-sided `p`.
+
+    Both must come from the same answers and seed, so that each resample drew the same learners.
+    The resamples give the standard error of a t-test. A `p` counted from them could not fall
+    below 0.002, which Holm's correction for many pairs would never let pass.
+    """
+    at = METRICS.index(metric)
+    difference = first.figures[at, 0] - second.figures[at, 0]
+    gaps = first.resampled[:, at] - second.resampled[:, at]
+    gaps, freedom = gaps[~np.isnan(gaps)], first.learners - 1
+    if len(gaps) < 2 or not freedom:
+        return {"difference": difference, "low": np.nan, "high": np.nan, "p": np.nan}
+    error = gaps.std(ddof=1) * np.sqrt(first.learners / freedom)
+    margin = special.stdtrit(freedom, 1 - ALPHA / 2) * error
+    p = 2 * special.stdtr(freedom, -abs(difference) / max(error, 1e-12))
+    return {
+        "difference": difference,
+        "low": difference - margin,
+        "high": difference + margin,
+        "p": p,
+    }
 
 
 @njit(cache=True)

@@ -102,14 +102,16 @@ def _plots(page: Page, study: Ablation) -> None:
         height = 2.6 if is_sweep else 0.9 + 0.24 * len(names)
         with page.figure(label[0].upper() + label[1:], height, wide=is_long) as axes:
             if is_sweep:
-                sizes = np.array(names, int)
-                order = sizes.argsort()
-                axes.plot(sizes[order], value[order], marker="o")
-                axes.vlines(sizes, low, high, color=figures.INK, linewidth=1.2)
-                axes.set(xticks=sizes, xlabel=_SUBJECTS[study.over][0].capitalize(), ylabel=label)
+                # Evenly spaced, since sizes often double and would crowd at the left.
+                order, places = np.array(names, int).argsort(), np.arange(len(names))
+                axes.plot(places, value[order], marker="o")
+                axes.vlines(places, low[order], high[order], color=figures.INK, linewidth=1.2)
+                axes.set_xticks(places, np.array(names)[order])
+                axes.set(xlabel=_SUBJECTS[study.over][0].capitalize(), ylabel=label)
             else:
                 figures.bars(axes, names, value, low, high)
-                axes.set_yticks(range(len(names)), [figures.shorten(name, 60) for name in names])
+                spaced = [figures.shorten(name.replace("+", " + "), 72) for name in names]
+                axes.set_yticks(range(len(names)), spaced)
                 axes.set(xlabel=label)
 
 

@@ -3,16 +3,21 @@
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator
 from numpy.typing import ArrayLike
 
 from ackrec.reports.tables import shown_text
@@ -23,6 +28,7 @@ COLOURS = (
     *("#6a51a3", "#8c6d31", "#9aa400", "#55606c"),
 )
 INK, GREY = "#1d2733", "#8a94a0"
+NARROW, WIDE = 4.4, 9.0  # inches
 
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",  # the browser draws the text, so it has fonts for any script
@@ -48,6 +54,9 @@ _STYLE: dict[str, Any] = {
     "legend.frameon": False,
 }
 _UNLABELLED = re.compile(r"|_(child|container)\d+|_nolegend_")
+_NUMBER = re.compile(r"[-−+]?[\d.,]+%?")
+_LINE_INCHES = 0.145
+_NARROW_LABEL_COLUMNS = 24
 
 
 def shorten(name: object, most: int = 28) -> str:
@@ -88,12 +97,77 @@ def svg(axes: Axes) -> str:
     assert figure is not None
     if axes.get_legend() is None and not figure.legends:
         _add_legend(figure)
+    figure.draw_without_rendering()
+    _separate_ticks(figure, axes.xaxis)
+    _separate_ticks(figure, axes.yaxis)
     buffer = io.StringIO()
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(buffer, format="svg", dpi=200, metadata=unsigned)
     text = buffer.getvalue()
     # Every figure numbers its groups from 1, and ids must be unique in a page.
     return re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
+
+
+def narrow_svg(axes: Axes) -> str:
+    """A wide figure again, laid out for a phone, with the names at its side wrapped."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    figure.set_figwidth(NARROW)
+    if isinstance(axes.yaxis.get_major_locator(), FixedLocator):
+        names = [_wrapped(label.get_text()) for label in axes.get_yticklabels()]
+        axes.set_yticks(axes.get_yticks(), names, linespacing=1.0)
+        _heighten(figure, axes, names)
+    figure.legends.clear()  # its columns were counted for the full width
+    return svg(axes)
+
+
+def _wrapped(name: str) -> str:
+    columns = _NARROW_LABEL_COLUMNS if name.isascii() else _NARROW_LABEL_COLUMNS * 2 // 3
+    return textwrap.fill(name, columns, break_on_hyphens=False)
+
+
+def _separate_ticks(figure: Figure, axis: Axis) -> None:
+    """Where labels would overprint, drop some if they are numbers, and make room for names."""
+    low, high = sorted(axis.get_view_interval())
+    ticks = sorted(
+        (
+            (place, label)
+            for place, label in zip(axis.get_majorticklocs(), axis.get_ticklabels(), strict=False)
+            if low <= place <= high and label.get_text()
+        ),
+        key=lambda tick: tick[0],
+    )
+    labels = [label for _, label in ticks]
+    if not any(_collide(*pair) for pair in pairwise(labels)):
+        return
+    if all(_NUMBER.fullmatch(label.get_text()) for label in labels):
+        kept = ticks[:1]
+        for place, label in ticks[1:]:
+            if not _collide(kept[-1][1], label):
+                kept.append((place, label))
+        axis.set_ticks([place for place, _ in kept], [label.get_text() for _, label in kept])
+    elif axis is axis.axes.xaxis:
+        longest = max(label.get_window_extent().width for label in labels) / figure.dpi
+        figure.set_figheight(figure.get_figheight() + longest * (labels[0].get_rotation() == 0))
+        for label in labels:
+            label.set(rotation=90, rotation_mode="default", horizontalalignment="center")
+    else:
+        _heighten(figure, axis.axes, [label.get_text() for label in labels])
+
+
+def _heighten(figure: Figure, axes: Axes, names: list[str]) -> None:
+    """Make the figure tall enough for evenly spaced names at its side."""
+    lines = 1 + max((name.count("\n") for name in names), default=0)
+    needed = (lines * _LINE_INCHES + 0.04) * len(names)
+    lacking = needed - axes.get_window_extent().height / figure.dpi
+    figure.set_figheight(figure.get_figheight() + max(lacking, 0))
+
+
+def _collide(first: Text, second: Text) -> bool:
+    # The boxes of slanted labels overlap where their letters do not.
+    if first.get_rotation() % 90:
+        return False
+    return first.get_window_extent().expanded(1.15, 1).overlaps(second.get_window_extent())
 
 
 def _add_legend(figure: Figure) -> None:

@@ -16,18 +16,20 @@ Every string is plain text, and is escaped here.
 import platform
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import pandas as pd
-from matplotlib.axes import Axes
 
-from ackrec.reports import figures
 from ackrec.reports.tables import Best, ReportTable, shown_text
 from ackrec.settings import Settings, as_toml
 from data_pipeline.tables.writing import write_result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "torch", "torch-geometric", "gensim")
 _LATEX_HEADER = "% Needs \\usepackage{booktabs}; Chinese names need XeLaTeX and the ctex package.\n"
@@ -90,15 +92,18 @@ class Page:
         )
 
     @contextmanager
-    def figure(self, caption: str, height: float = 3.0, wide: bool = False) -> Iterator[Axes]:
+    def figure(self, caption: str, height: float = 3.0, wide: bool = False) -> Iterator["Axes"]:
         """Yield Matplotlib axes, `height` inches tall. Whatever has a `label` gets a legend.
 
         Figures in a row stand two abreast, and one under the other on a phone, so use several
-        in place of subplots. A `wide` one fills the row, and scrolls on a phone.
+        in place of subplots. A `wide` one fills the row, and is laid out again for a phone.
         """
-        with figures.drawing(9.0 if wide else 4.4, height) as axes:
+        from ackrec.reports import figures  # Matplotlib is slow to load
+
+        with figures.drawing(figures.WIDE if wide else figures.NARROW, height) as axes:
             yield axes
             drawn = {"svg": figures.svg(axes), "caption": caption, "wide": wide}
+            drawn["narrow_svg"] = figures.narrow_svg(axes) if wide else ""
         if not self._blocks or self._blocks[-1][0] != "figures":
             self._blocks.append(("figures", []))
         self._blocks[-1][1].append(drawn)
@@ -126,14 +131,7 @@ class Page:
             self.code(as_toml(values))
 
     def html(self) -> str:
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("ackrec.reports"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        return templates.get_template("page.html").render(page=self, blocks=self._blocks)
+        return _templates().get_template("page.html").render(page=self, blocks=self._blocks)
 
     def save(self, path: Path) -> None:
         """Write the page alone."""
@@ -150,3 +148,14 @@ class Page:
             "tables.tex": "\n".join([_LATEX_HEADER, *(table.latex() for table in tables)]),
         }.items():
             (folder / name).write_text(text, encoding="utf-8", errors="replace", newline="\n")
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("ackrec.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

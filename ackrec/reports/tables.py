@@ -42,6 +42,10 @@ def interval(value: float, low: float, high: float, spec: str = ".3f") -> str:
     return _MISSING if pd.isna(value) else f"{value:{spec}}{bounds}"
 
 
+def p_text(p: float) -> str:
+    return _MISSING if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def shown_text(value: Any, spec: str | None = None) -> str:
     """Format a value on one line: counts with separators, other numbers to three places."""
     if pd.api.types.is_scalar(value) and pd.isna(value):

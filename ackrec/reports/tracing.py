@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ackrec.metrics.answers import METRICS, probability_bins
-from ackrec.reports import figures
+from ackrec.metrics.answers import HIGHER_IS_BETTER, METRICS, probability_bins
+from ackrec.reports import figures, findings
 from ackrec.reports.commands import command_line, overrides
 from ackrec.reports.page import Page
-from ackrec.reports.tables import Best, interval
+from ackrec.reports.tables import Best, interval, p_text
 from ackrec.studies.failures import failure_note
-from ackrec.studies.tracing import TracerEvaluation
+from ackrec.studies.tracing import TracerEvaluation, best_first
 from data_pipeline.base.messages import counted
 from data_pipeline.base.output import whole_folder
 from data_pipeline.tables.writing import sources_of
 
-_BEST: Best = {"AUC": "max", "RMSE": "min", "accuracy": "max", "log_loss": "min", "ECE": "min"}
+_BEST: Best = {metric: "max" if metric in HIGHER_IS_BETTER else "min" for metric in METRICS}
 _SUBSETS = {"all": "All test answers", "cold": "Answers to questions that training never saw"}
 _SPLITS = {
     "learners": "The learners are split into folds. Each fold is tested in turn, while the next "
@@ -32,7 +32,7 @@ _MOST_CONCEPTS_SHOWN = 20
 
 
 def write_tracing(evaluation: TracerEvaluation, folder: str | os.PathLike[str]) -> None:
-    """Write a tracer evaluation's report, metrics and folds, as `ackrec kt evaluate` does.
+    """Write a tracer evaluation's report and tables, as `ackrec kt evaluate` does.
 
     Args:
         evaluation: The result of `evaluate_tracers`.
@@ -40,7 +40,13 @@ def write_tracing(evaluation: TracerEvaluation, folder: str | os.PathLike[str]) 
     """
     page = tracing_page(evaluation)
     with whole_folder(Path(folder), "kt evaluate", sources_of(evaluation.predictions)) as staged:
-        page.write(staged, metrics=evaluation.metrics, folds=evaluation.folds)
+        page.write(
+            staged,
+            metrics=evaluation.metrics,
+            folds=evaluation.folds,
+            tests=evaluation.tests,
+            predictions=evaluation.predictions,
+        )
 
 
 def summary(evaluation: TracerEvaluation) -> pd.DataFrame:
@@ -53,8 +59,8 @@ def tracing_page(study: TracerEvaluation) -> Page:
     subsets = _subsets(study)
     is_cold = subsets[0] == "cold"
     leading = study.metrics[study.metrics["subset"] == subsets[0]]
-    values = leading.set_index(["model", "metric"])["value"].unstack(sort=False)
-    best = values.sort_values(["AUC", "log_loss"], ascending=[False, True]).index[0]
+    best = best_first(study.metrics, subsets[0], "AUC")[0]
+    tests = study.tests[(study.tests["subset"] == subsets[0]) & (study.tests["metric"] == "AUC")]
     tested = _answers(study, subsets[0])
     tested = tested[tested["model"] == best]
     answers = "test answer" if not is_cold else "cold test answer"
@@ -64,7 +70,9 @@ def tracing_page(study: TracerEvaluation) -> Page:
         f"{counted(tested['fold'].nunique(), 'fold')}"
     )
     scope = "On questions that training never saw, " if is_cold else ""
-    page = Page("How well the tracers predict answers", scope + _finding(leading, best), about)
+    page = Page(
+        "How well the tracers predict answers", scope + _finding(leading, best, tests), about
+    )
     for subset in subsets:
         rows = study.metrics[study.metrics["subset"] == subset]
         cells = rows.assign(cell=list(map(interval, rows["value"], rows["low"], rows["high"])))
@@ -79,6 +87,7 @@ def tracing_page(study: TracerEvaluation) -> Page:
         "starts at 0 where noise could explain the whole gap. "
         f"{tested['correct'].mean():.1%} of the {answers}s were right."
     )
+    _tests(page, tests)
     _calibration(page, study)
     _mastery(page, study.examples[study.examples["model"] == best])
     page.section(
@@ -102,8 +111,8 @@ def _answers(study: TracerEvaluation, subset: str) -> pd.DataFrame:
     return study.predictions[study.predictions["cold"]] if subset == "cold" else study.predictions
 
 
-def _finding(metrics: pd.DataFrame, best: str) -> str:
-    """State how the best model did on one subset."""
+def _finding(metrics: pd.DataFrame, best: str, tests: pd.DataFrame) -> str:
+    """State how the best model did on one subset. `tests` are the others' AUCs against its own."""
     model_rows = metrics[metrics["model"] == best].set_index("metric")
     auc, ece, accuracy = model_rows["value"][["AUC", "ECE", "accuracy"]]
     if np.isnan(auc):
@@ -111,32 +120,73 @@ def _finding(metrics: pd.DataFrame, best: str) -> str:
             "AUC is undefined, because the test answers are all right or all wrong. "
             f"{best} has an accuracy of {accuracy:.3f}."
         )
-    others = metrics[(metrics["metric"] == "AUC") & (metrics["model"] != best)]
-    close = others[others["high"] >= model_rows["low"]["AUC"]]
-    found = f"{best} has an AUC of {auc:.3f}"
-    if len(close):
-        tied = " and ".join(f"{row.model} ({row.value:.3f})" for row in close.itertuples())
-        found += f", but no clear lead: its interval overlaps that of {tied}"
-    elif len(others):
-        found = f"{best} has the highest AUC, {auc:.3f}"
-    return f"{found}. Its probabilities are off by {100 * ece:.1f} points on average."
+    aucs = metrics[metrics["metric"] == "AUC"].set_index("model")["value"]
+    others = tests["model"].map(lambda model: f"{model} ({aucs[model]:.3f})")
+    found = f"{best} has the highest AUC ({auc:.3f})"
+    if tests.empty:
+        found = f"{best} has an AUC of {auc:.3f}."
+    elif close := others[~findings.is_ahead(tests)].tolist():
+        found += f", but the data cannot tell it from {findings.listed(close)}."
+    else:
+        found += f", ahead of {others.iloc[0]} in this run. {findings.ONE_SEED}"
+    return f"{found} The probabilities of {best} are off by {100 * ece:.1f} points on average."
+
+
+def _tests(page: Page, tests: pd.DataFrame) -> None:
+    if tests.empty:
+        return
+    pairs = counted(len(tests) * (len(tests) + 1) // 2, "pair")
+    page.section(
+        "Which differences are real",
+        "Each model is paired with the best on the same resamples of the learners. That can show "
+        "a lead even where the intervals above overlap. Holm's correction covers "
+        f"{pairs}, since any could have been the best.",
+    )
+    bounds = tests[["difference", "low", "high"]].itertuples(index=False)
+    table = {
+        "Model": tests["model"],
+        "Difference": [interval(gap, low, high, "+.4f") for gap, low, high in bounds],
+        "Corrected p": tests["p_adjusted"].map(p_text),
+        "Verdict": np.where(findings.is_ahead(tests), "worse in this run", "not told apart"),
+    }
+    page.table(pd.DataFrame(table), f"Difference from {tests['against'].iloc[0]} in AUC")
+    page.note("Each was trained once. Try other seeds before you say that one model is better.")
 
 
 def _calibration(page: Page, study: TracerEvaluation) -> None:
-    page.section(
-        "Calibration",
-        "On the diagonal, answers that were given a 70% chance are right 70% of the time. "
-        f"Bins of fewer than {_FEWEST_IN_A_BIN} answers are not drawn.",
+    curves = {subset: _calibration_curves(_answers(study, subset)) for subset in _subsets(study)}
+    page.section("Calibration")
+    if any(curves.values()):
+        page.text(
+            "On the diagonal, answers that were given a 70% chance are right 70% of the time. "
+            f"Bins of fewer than {_FEWEST_IN_A_BIN} answers are not drawn."
+        )
+    page.text(
+        *(
+            f"{_SUBSETS[subset]}: too few for a plot, as no bin has {_FEWEST_IN_A_BIN} of them."
+            for subset in curves
+            if not curves[subset]
+        )
     )
-    for subset in _subsets(study):
-        rows = _answers(study, subset)
+    for subset in filter(curves.get, curves):
         with page.figure(_SUBSETS[subset], height=3.6) as axes:
             axes.plot([0, 1], [0, 1], color=figures.GREY, linewidth=1, linestyle="--")
-            for model, model_rows in rows.groupby("model", sort=False):
-                bins = model_rows.groupby(probability_bins(model_rows["probability"].to_numpy()))
-                means = bins[["probability", "correct"]].mean()[bins.size() >= _FEWEST_IN_A_BIN]
-                axes.plot(means["probability"], means["correct"], marker="o", label=model)
+            for place, model in enumerate(study.settings):
+                if (means := curves[subset].get(model)) is not None:
+                    chance, share = means["probability"], means["correct"]
+                    axes.plot(chance, share, marker="o", color=f"C{place}", label=model)
             axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Predicted chance", ylabel="Share right")
+
+
+def _calibration_curves(answers: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The means of each full enough bin, for the models that have one."""
+    curves = {}
+    for model, rows in answers.groupby("model", sort=False):
+        bins = rows.groupby(probability_bins(rows["probability"].to_numpy()))
+        means = bins[["probability", "correct"]].mean()[bins.size() >= _FEWEST_IN_A_BIN]
+        if len(means):
+            curves[str(model)] = means
+    return curves
 
 
 def _mastery(page: Page, example: pd.DataFrame) -> None:
@@ -162,7 +212,7 @@ def _mastery(page: Page, example: pd.DataFrame) -> None:
         axes.set_yticks(np.arange(len(shown)) + 0.5, [figures.shorten(name, 40) for name in names])
         axes.set(xlabel="Answers so far", ylim=(len(shown), 0))
         axes.grid(False)
-        axes.figure.colorbar(cells, label="Mastery", pad=0.02)
+        axes.figure.colorbar(cells, label="Mastery", pad=0.02, aspect=50)
 
 
 def _command(study: TracerEvaluation) -> str:

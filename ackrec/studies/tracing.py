@@ -2,13 +2,22 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ackrec.metrics.answers import METRICS, PredictedAnswers, fold_means
+from ackrec.metrics.answers import (
+    HIGHER_IS_BETTER,
+    METRICS,
+    FoldMeans,
+    PredictedAnswers,
+    fold_means,
+    paired_bootstrap,
+)
+from ackrec.metrics.significance import with_verdicts
 from ackrec.settings import GivenSettings
 from ackrec.studies.failures import try_each
 from ackrec.tracing.models import DEFAULT_MODEL, TRACERS
@@ -24,6 +33,9 @@ from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
 
 DEFAULT_MODELS = (DEFAULT_MODEL, "bkt")
+# Resampling inflates ECE, by more for a well calibrated model, so its differences are not tested.
+_TESTED_METRICS = tuple(metric for metric in METRICS if metric != "ECE")
+_TEST_COLUMNS = ["model", "against", "subset", "metric", "difference", "low", "high", "p"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,9 @@ class TracerEvaluation:
     dates: DateOrder | None
     encoding: str | None
     failures: dict[str, str]  # the models that have no results, and why
+    # Each model against the best on each metric, by a paired bootstrap over the learners: model,
+    # against, subset, metric, difference, low, high, p, p_adjusted, different, covers
+    tests: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 class _FoldResult(NamedTuple):
@@ -107,7 +122,8 @@ def evaluate_tracers(
                     values = dict(zip(METRICS, part.measure(), strict=True))
                     keys = {"model": name, "fold": fold.name, "subset": subset}
                     per_fold.append(keys | {"answers": len(rows)} | values | cost)
-    metrics = _summary(scored, dataset.size("learner"), seed)
+    means = {key: fold_means(parts, dataset.size("learner"), seed) for key, parts in scored.items()}
+    metrics = _summary(means)
     if split != "learners" and "cold" not in set(metrics["subset"]):
         warn("Every tested question was also trained on, so there is no subset cold.")
     if metrics["value"].isna().any():
@@ -126,6 +142,7 @@ def evaluate_tracers(
         dates,
         encoding,
         failures,
+        _tests(means, metrics),
     )
 
 
@@ -170,12 +187,37 @@ def _example(tracer: Tracer, dataset: Dataset, tested: pd.DataFrame) -> pd.DataF
     return frame.assign(model=tracer.name, user_id=user_id)
 
 
-def _summary(
-    scored: dict[tuple[str, str], list[PredictedAnswers]], learners: int, seed: int
-) -> pd.DataFrame:
+def best_first(metrics: pd.DataFrame, subset: str, metric: str) -> list[str]:
+    """The models in order of one metric. Log loss settles a tie."""
+    rows = metrics[metrics["subset"] == subset]
+    values = rows.pivot(index="model", columns="metric", values="value")
+    ascending = [metric not in HIGHER_IS_BETTER, True]
+    return values.sort_values([metric, "log_loss"], ascending=ascending).index.tolist()
+
+
+def _summary(means: dict[tuple[str, str], FoldMeans]) -> pd.DataFrame:
     rows = [
         (model, subset, metric, *figures)
-        for (model, subset), folds in scored.items()
-        for metric, figures in zip(METRICS, fold_means(folds, learners, seed), strict=True)
+        for (model, subset), measured in means.items()
+        for metric, figures in zip(METRICS, measured.figures, strict=True)
     ]
     return pd.DataFrame(rows, columns=["model", "subset", "metric", "value", "low", "high"])
+
+
+def _tests(means: dict[tuple[str, str], FoldMeans], metrics: pd.DataFrame) -> pd.DataFrame:
+    """Test every pair, for Holm's correction, and keep those against the best."""
+    rows = []
+    for subset in metrics["subset"].unique():
+        for metric in _TESTED_METRICS:
+            ranked = best_first(metrics, subset, metric)
+            for against, model in combinations(ranked, 2):
+                test = paired_bootstrap(means[model, subset], means[against, subset], metric)
+                keys = {"model": model, "against": against, "subset": subset, "metric": metric}
+                family = {"measure": f"{subset} {metric}", "is_kept": against == ranked[0]}
+                rows.append(keys | test | family)
+    pairs = pd.DataFrame(rows, columns=[*_TEST_COLUMNS, "measure", "is_kept"])
+    pairs = pairs.astype({"p": float, "is_kept": bool})
+    # Every tracer's training depends on the seed, of which there is one.
+    tests = with_verdicts(pairs, covers_training=pd.Series(False, pairs.index))
+    tests = tests[tests["is_kept"]].drop(columns=["measure", "is_kept"])
+    return tests.dropna(subset="difference").reset_index(drop=True)

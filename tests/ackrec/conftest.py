@@ -5,6 +5,23 @@ from typing import Any
 
 import pytest
 
+PLOT_FAULTS = """() => [...document.querySelectorAll(".figures svg")].flatMap((svg) => {
+  const frame = svg.getBoundingClientRect();
+  if (!frame.width) return [];
+  const texts = [...svg.querySelectorAll("text")]
+    .map((t) => [t.textContent, t.getBoundingClientRect()]);
+  const shared = (a, b, from, to) => Math.min(a[to], b[to]) - Math.max(a[from], b[from]);
+  const faults = frame.right > innerWidth ? ["a plot is cut off"] : [];
+  texts.forEach(([text, a], at) => {
+    if (shared(a, frame, "left", "right") < a.width - 2) faults.push(`${text} is cut off`);
+    for (const [other, b] of texts.slice(at + 1)) {
+      const isOver = shared(a, b, "left", "right") > 1 && shared(a, b, "top", "bottom") > 4;
+      if (isOver) faults.push(`${text} overprints ${other}`);
+    }
+  });
+  return faults;
+})"""
+
 
 @dataclass
 class Visit:
@@ -21,6 +38,11 @@ class Visit:
     @property
     def plot_texts(self):
         return self.page.locator("svg text").all_text_contents()
+
+    @property
+    def plot_faults(self):
+        """The plots that are cut off, and the texts in them that overprint or are cut off."""
+        return self.page.evaluate(PLOT_FAULTS)
 
     @property
     def scrolls_sideways(self):

@@ -61,6 +61,42 @@ def test_a_page_is_offline_fits_a_phone_and_shows_names_as_text(report, open_pag
     assert settings == {"a.b": {"metapaths": ["U-C-U"]}}
 
 
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    page = Page("Crowded plots", "Each would overprint or overflow as it is drawn.")
+    long_names = [" + ".join(["U-C-T-C-U"] * (1 + at % 5)) + f" {at}" for at in range(15)]
+    with page.figure("Wide", height=4.5, wide=True) as axes:
+        axes.barh(range(15), np.linspace(0.3, 0.4, 15), label="A model")
+        axes.set_yticks(range(15), long_names)
+    with page.figure("Numbers") as axes:
+        sizes = 2 ** np.arange(2, 11)
+        axes.plot(sizes, sizes)
+        axes.set_xticks(sizes)
+    with page.figure("Names across") as axes:
+        axes.bar([f"Homework {week}" for week in range(12)], range(12))
+    with page.figure("Names down", height=1.5) as axes:
+        bars(axes, [f"Quiz {week}" for week in range(20)], range(20))
+    page.table(pd.DataFrame({"AUC": [interval(0.8, 0.7, 0.9)]}), "Intervals")
+    path = tmp_path_factory.mktemp("crowded") / "report.html"
+    page.save(path)
+    return path
+
+
+@pytest.mark.parametrize("width", [390, 1200])
+def test_plots_fit_the_width_and_ticks_do_not_overprint(crowded, open_page, width):
+    visit = open_page(crowded, width)
+    assert visit.plot_faults == []
+    assert visit.page.locator(".wide svg:visible").count() == 1
+    assert {"Homework 11", "Quiz 19", "1024"} <= set(visit.plot_texts)
+
+
+def test_intervals_are_legible_in_print(crowded, open_page):
+    page = open_page(crowded).page
+    page.emulate_media(media="print")
+    pixels = page.locator("td small").evaluate("e => parseFloat(getComputedStyle(e).fontSize)")
+    assert pixels * 0.75 >= 8  # points
+
+
 def test_the_browser_fixture_notices_requests_and_errors(tmp_path, open_page):
     (tmp_path / "bad.html").write_text('<img src="absent.png"><script>alert(1); oops()</script>')
     visit = open_page(tmp_path / "bad.html")

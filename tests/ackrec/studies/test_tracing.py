@@ -1,5 +1,4 @@
-from dataclasses import replace
-
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -56,17 +55,57 @@ def test_all_right_gives_accuracy_and_a_report_without_auc(platform, tmp_path):
     assert "AUC is undefined" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
-def test_a_cold_report_leads_with_the_cold_subset_and_admits_an_overlap(platform, tmp_path):
-    study = ackrec.evaluate_tracers(platform, ["bkt"], "cold", folds=[1])
-    own = study.metrics
-    auc = own.query("subset == 'cold' and metric == 'AUC'")["value"].item()
+@pytest.fixture(scope="module")
+def rivals(platform):
+    """bkt, and under dkt's name its predictions with a little noise."""
+    run_fold = tracing._run_fold
 
-    def report(lead):
-        rival = own.assign(model="rival", **{k: own[k] - lead for k in ("value", "low", "high")})
-        ackrec.write_tracing(replace(study, metrics=pd.concat([own, rival])), tmp_path / str(lead))
-        return (tmp_path / str(lead) / "report.html").read_text(encoding="utf-8")
+    def rival(dataset, fold, settings, run, *rest):
+        if run.label == "bkt":
+            rival.result = run_fold(dataset, fold, settings, run, *rest)
+            return rival.result
+        rows = rival.result.predictions
+        is_lost = np.random.default_rng(0).random(len(rows)) < 0.06
+        worse = rows["probability"].mask(is_lost, 0.9 - 0.8 * rows["correct"])
+        rows = rows.assign(model="dkt", probability=worse)
+        return rival.result._replace(predictions=rows, example=None)
 
-    close, apart = report(0.001), report(1)
-    assert f"training never saw, bkt has the highest AUC, {auc:.3f}" in apart
-    assert "highest" not in close and "overlaps that of rival" in close
-    assert close.index("Answers to questions that") < close.index("All test answers")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tracing, "_run_fold", rival)
+        return {
+            split: ackrec.evaluate_tracers(platform, ["bkt", "dkt"], split, folds=folds)
+            for split, folds in (("time", None), ("cold", [1]))
+        }
+
+
+def test_a_paired_test_finds_a_lead_that_overlapping_intervals_hide(rivals, tmp_path):
+    study = rivals["time"]
+    ackrec.write_tracing(study, tmp_path / "out")
+    auc = study.metrics.query("subset == 'all' and metric == 'AUC'").set_index("model")
+    assert auc["high"]["dkt"] > auc["low"]["bkt"]
+    tests = pd.read_csv(tmp_path / "out/tests.csv")
+    [test] = tests.query("subset == 'all' and metric == 'AUC'").itertuples()
+    assert (test.model, test.against, test.covers) == ("dkt", "bkt", "learners")
+    assert test.difference == pytest.approx(auc["value"]["dkt"] - auc["value"]["bkt"], abs=1e-5)
+    assert test.high < 0 and test.p_adjusted < 0.05 and not test.different
+    assert set(tests.query("metric == 'log_loss'")["against"]) == {"bkt"}
+    report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert f"ahead of dkt ({auc['value']['dkt']:.3f}) in this run. With one seed" in report
+    written = pd.read_csv(tmp_path / "out/predictions.csv").query("model == 'bkt'")
+    assert roc_auc_score(written["correct"], written["probability"]) == pytest.approx(
+        auc["value"]["bkt"], abs=1e-3
+    )
+
+
+def test_a_cold_report_leads_with_the_cold_subset_and_draws_no_empty_plot(
+    rivals, tmp_path, open_page
+):
+    ackrec.write_tracing(rivals["cold"], tmp_path / "out")
+    visit = open_page(tmp_path / "out/report.html", 390)
+    finding = visit.page.inner_text(".finding")
+    assert finding.startswith("On questions that training never saw")
+    assert "cannot tell it from" in finding
+    assert visit.text.index("Answers to questions that") < visit.text.index("All test answers")
+    assert "never saw: too few for a plot" in visit.text
+    assert visit.page.locator(".figures figcaption", has_text="never saw").count() == 0
+    assert visit.plot_faults == []
