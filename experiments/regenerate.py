@@ -32,6 +32,10 @@ PAGES = {
         f"experiments.default_parts {MOOCCUBE} --study unwatched --seeds 3",
         f"experiments.default_parts {MOOCCUBE} --study few-learners --seeds 3",
     ],
+    "lists": [
+        "ackrec import oulad {data}/oulad --out {out}/oulad",
+        "experiments.list_targets {data} --oulad {out}/oulad",
+    ],
     "paper-findings": [
         line.replace("DATA", data).replace("NAME", Path(data).name)
         for data in BOTH

@@ -55,29 +55,21 @@ class Departures:
         watched = binary(activity.matrix(network.items) @ network.item_concepts)
         return cls(network, steps, last, recent, watched, network.relation("U", "C"))
 
-    def among(self, is_counted: np.ndarray, is_hidden: np.ndarray) -> Self:
-        """Those of the marked learners alone, as if nobody had watched the hidden items."""
-        network, steps = self.network, self.steps
-        shown_items = sparse.diags_array(~is_hidden, dtype=np.float32)
-        shown_videos = sparse.diags_array(~is_hidden[: network.videos], dtype=np.float32)
-        is_emptied = (network.syllabi.lengths > 0) & (~is_hidden @ network.item_courses == 0)
-        shown_courses = sparse.diags_array(~is_emptied, dtype=np.float32)
+    def among(self, is_counted: np.ndarray) -> Self:
+        """Those of the marked learners alone. The others' rows are empty."""
 
-        def kept(
-            matrix: sparse.csr_array, rows: np.ndarray, shown: sparse.sparray
-        ) -> sparse.csr_array:
-            return canonical(scale_rows(matrix, rows) @ shown)
+        def kept(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+            return canonical(scale_rows(matrix, rows))
 
-        is_step_counted = is_counted[steps.learner]
-        new = kept(steps.new, is_step_counted, shown_videos)
-        first = kept(steps.first, is_counted, shown_videos)
+        steps, is_step_counted = self.steps, is_counted[self.steps.learner]
+        new, first = kept(steps.new, is_step_counted), kept(steps.first, is_counted)
         return replace(
             self,
             steps=replace(steps, new=new, first=first),
-            last=kept(self.last, is_step_counted, shown_items),
-            recent=kept(self.recent, is_step_counted, shown_items),
-            watched=kept(self.watched, is_counted, shown_videos),
-            members=kept(self.members, is_counted, shown_courses),
+            last=kept(self.last, is_step_counted),
+            recent=kept(self.recent, is_step_counted),
+            watched=kept(self.watched, is_counted),
+            members=kept(self.members, is_counted),
         )
 
     @cached_property

@@ -92,12 +92,12 @@ class FoldBuilder:
     def _steps(self) -> Steps:
         return leaving_steps(self.network) if self.other_courses else self.network.steps
 
-    def folds(self, seed: int, budget: int, most: int = _FOLDS) -> Iterator[TrainingFold]:
-        """Yield up to `most` folds, with up to `budget` steps among them."""
+    def folds(self, seed: int, budget: int) -> Iterator[TrainingFold]:
+        """Yield the folds, with up to `budget` steps among them."""
         network, steps, rng = self.network, self._steps, np.random.default_rng(seed)
         weights = self._step_weights()
         # On a large platform a few folds hold steps enough, and the rest are never built.
-        used = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, most))
+        used = int(np.clip(np.ceil(3 * budget * _FOLDS / max(len(steps), 1)), 1, _FOLDS))
         fold_of = rng.permutation(network.learners) % _FOLDS
 
         hidden_in = np.full(network.courses, -1)

@@ -171,6 +171,13 @@ class AckrecNet(nn.Module):
         head = self.head
         return [self.item_factors, *self.hop_nodes, head.concept_factors, head.concept_traits]
 
+    @torch.no_grad()
+    def scale_network_part(self, factor: float) -> None:
+        """Multiply the part `network` by about `factor`, which is above 0 and at most 1."""
+        self.traits.weight *= factor
+        self.traits.bias *= factor
+        self.likeness_weight.bias += math.log(factor)
+
     def concepts(self, propagated: Tensor, priors: Tensor) -> EncodedConcepts:
         """Encode every concept, from its propagated features and its priors."""
         embeddings, attention = self.encoder(propagated)

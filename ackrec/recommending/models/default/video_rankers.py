@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ackrec.recommending.models.default.model import Ackrec
 
 CountFold = Callable[[np.ndarray, np.ndarray], Counts]
+_STEPS_TO_TRUST = 300
 _PER_CONCEPT = "head.concept_factors", "head.concept_traits"
 
 
@@ -41,7 +42,6 @@ class VideoRanker(CandidateRanker):
     label: ClassVar[str] = "videos"
     other_courses: ClassVar[bool] = False
     most_candidates: ClassVar[int] = 48
-    most_folds: ClassVar[int] = 2
     most_epochs: ClassVar[int] = 3
     rate_share: ClassVar[float] = 0.3  # of the learning rate
     network: VideoNetwork
@@ -51,11 +51,8 @@ class VideoRanker(CandidateRanker):
         concepts: "Ackrec",
         learned: dict[str, np.ndarray] | None = None,
     ) -> None:
-        own = {
-            "candidates": min(concepts.settings.candidates, self.most_candidates),
-            "learning_rate": concepts.settings.learning_rate * self.rate_share,
-        }
-        settings = concepts.settings.model_copy(update=own)
+        candidates = min(concepts.settings.candidates, self.most_candidates)
+        settings = concepts.settings.model_copy(update={"candidates": candidates})
         run = replace(concepts.run, label=f"{concepts.run.label}, {self.label}")
         super().__init__(settings, by_video(concepts.network), run, learned)
         self._concepts = concepts
@@ -67,10 +64,10 @@ class VideoRanker(CandidateRanker):
 
     @staticmethod
     def is_needed(network: Network) -> bool:
-        """Not if nobody goes from video to video, or if videos and concepts pair off."""
+        """Only if there are views, and the videos and concepts do not pair off."""
         teaches = network.relation("V", "K")
         pair_off = (teaches.sum(axis=1) == 1).all() and (teaches.sum(axis=0) <= 1).all()
-        return not pair_off and len(VIDEOS.steps(network)) > 0
+        return network.dataset.has("views") and not pair_off
 
     @cached_property
     def history_bags(self) -> graph.HistoryBags:
@@ -104,9 +101,15 @@ class VideoRanker(CandidateRanker):
             self.other_courses,
         )
         budget = step_budget(self.network.base) // 2
-        folds = list(builder.folds(self.run.seed, budget, self.most_folds))
+        folds = list(builder.folds(self.run.seed, budget))
         epochs = min(self.most_epochs, settings.epochs)
-        self._train(self._first_net(), folds, fit_context, epochs, budget)
+        # A few steps can be learned by heart, so with so few the sources' first weights lead.
+        trust = min((sum(len(fold.weights) for fold in folds) + 1) / _STEPS_TO_TRUST, 1.0)
+        rate = settings.learning_rate * self.rate_share * trust
+        self.settings = settings.model_copy(update={"learning_rate": rate})
+        net = self._first_net()
+        net.scale_network_part(trust)
+        self._train(net, folds, fit_context, epochs, budget)
 
     def _count(self) -> CountFold:
         """Keep the sources and everyone's counts. Returns what counts a fold."""
@@ -132,7 +135,6 @@ class OtherCoursesRanker(VideoRanker):
     prefix = "other_courses."
     label = "other courses"
     other_courses = True
-    most_folds = 5
     most_epochs = 5
     rate_share = 1.0
 
@@ -150,7 +152,7 @@ class OtherCoursesRanker(VideoRanker):
         tables = store_sources(self.learned, OTHER_COURSE_SOURCES)
         everyone = Departures.of(self.network, leaving_steps(self.network))
         self._keep_counts(count_departures(everyone, tables))
-        return lambda *marks: count_departures(everyone.among(*marks), tables)
+        return lambda is_counted, _: count_departures(everyone.among(is_counted), tables)
 
     def _first_net(self) -> AckrecNet:
         """Only the GCN and the learners' side carry over: the rest favours the present course."""

@@ -10,9 +10,14 @@ import pytest
 import torch
 
 import ackrec
+from ackrec.recommending.fitting import Task, fit_model
 from ackrec.recommending.models import MODELS
 from ackrec.recommending.models.base import Unsupported
 from ackrec.recommending.models.default.sources import score_parts
+from ackrec.recommending.scoring import Scorer
+from ackrec.training.run import Run
+from data_pipeline.graph.splits import split_network
+from data_pipeline.graph.targets import TARGETS, Target
 
 pytestmark = pytest.mark.parametrize("name", MODELS)
 
@@ -271,3 +276,56 @@ def test_the_search_space_holds_valid_settings(name):
     kind = MODELS[name]
     for key, values in kind.search_space.items():
         assert len({kind.Settings(**{key: value}) for value in values}) == len(values) > 1
+
+
+@pytest.fixture(params=TARGETS[1:], ids=["videos", "other concepts", "other videos"])
+def target(request):
+    return request.param
+
+
+def test_every_target_has_finite_scores_that_are_the_sum_of_their_parts(name, target):
+    scorer = trained(name).ranker.scorer
+    network = scorer.model.network
+    scores = scorer(network.histories, target)
+
+    assert scores.dtype == np.float32 and np.isfinite(scores).all()
+    assert scores.shape == (network.learners, target.columns(network))
+    for model, queries in scorer.assign(network.histories):
+        explained, explain = model.explained_for(network.histories.select(queries), target)
+        parts = explain(*np.indices(explained.shape).reshape(2, -1)).contributions
+        np.testing.assert_array_equal(explained, scores[queries])
+        np.testing.assert_allclose(parts.sum(axis=1), explained.ravel(), atol=1e-4)
+
+
+def test_every_targets_list_is_the_same_alone_and_once_loaded(name, target, tmp_path):
+    trained(name).save(tmp_path / "model")
+    loaded = ackrec.Recommender.load(tmp_path / "model")
+    together = trained(name).recommend(top=50, **vars(target))
+
+    for user in ("u000", "u017", "nil", "zz"):
+        among = together[together["user_id"] == user].reset_index(drop=True)
+        alone = loaded.recommend(user, top=50, **vars(target))
+        assert len(alone)
+        pd.testing.assert_frame_equal(alone, among, check_exact=True)
+
+
+def test_other_courses_videos_owe_nothing_to_a_held_out_step_or_an_undated_table(name):
+    target = Target("video", other_courses=True)
+    rng, watched = np.random.default_rng(1), followers(40)
+
+    def scores():
+        """Each learner ends in another course, drawn anew, and is enrolled in it."""
+        ends = {
+            user: f"v{(int(videos[0][1]) + rng.integers(1, COURSES)) % COURSES}{rng.integers(9)}"
+            for user, videos in watched.items()
+        }
+        tables = platform({user: [*watched[user], end] for user, end in ends.items()})
+        tables["video_concepts"]["concept_id"] = [f"k{v[1]}{int(v[2]) // 2}" for v in VIDEOS]
+        answers = [(user, f"c{end[1]}") for user, end in ends.items()]
+        tables["enrollments"] = pd.DataFrame(answers, columns=["user_id", "course_id"])
+        split, kind = split_network(ackrec.build_network(tables), target=target), MODELS[name]
+        task = Task(split.train, targets=(target,))
+        model = fit_model(kind, kind.Settings(**small(name, 1)), task, Run())
+        return Scorer(model)(split.queries.histories(), target)
+
+    np.testing.assert_array_equal(scores(), scores())
