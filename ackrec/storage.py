@@ -71,12 +71,16 @@ class Stored:
 def check_model_file(path: Path, kind: str) -> None:
     """Refuse a place to save a model, before it is trained."""
     check_file(path)
-    if path.exists() and path.stat().st_size:
-        # The manifest comes first and is not compressed, so this works even on a cut-off file.
-        with path.open("rb") as file:
-            head = file.read(128)
-        if _MANIFEST.encode() not in head or f'"kind": "{kind}"'.encode() not in head:
-            raise InputError(f"{path} exists and is not a {kind}. Remove it, or name another file.")
+    if path.exists() and path.stat().st_size and not holds(path, kind):
+        raise InputError(f"{path} exists and is not a {kind}. Remove it, or name another file.")
+
+
+def holds(path: Path, kind: str) -> bool:
+    """Whether a file holds a model of this kind, whole or not."""
+    # The manifest comes first and is not compressed, so this works even on a cut-off file.
+    with path.open("rb") as file:
+        head = file.read(128)
+    return _MANIFEST.encode() in head and f'"kind": "{kind}"'.encode() in head
 
 
 def save(

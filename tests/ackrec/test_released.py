@@ -10,6 +10,7 @@ import pytest
 import ackrec
 from ackrec.recommending.models import MODELS
 from ackrec.tracing.models import TRACERS
+from data_pipeline.graph.targets import TARGETS
 
 RELEASED = Path(__file__).with_name("released")
 FILES = sorted(RELEASED.glob("*.ackrec"))
@@ -23,6 +24,10 @@ def test_a_released_file_gives_the_same_results(path):
         found["mastery"] = found["predicted"]  # the model's own figure
     elif "probability" in expected:
         found = ackrec.Tracer.load(path).predict(RELEASED / "new-questions")
+    elif "by" in expected:
+        recommend = ackrec.Recommender.load(path).recommend
+        lists = [recommend(top=2, **vars(target)).assign(**vars(target)) for target in TARGETS]
+        found = pd.concat(lists, ignore_index=True)
     else:
         found = ackrec.Recommender.load(path).recommend(top=2)
         # The lists are promised, and not their wording.

@@ -71,6 +71,8 @@ class Model(ABC):
     stops_early: ClassVar[bool] = False
     reads_history: ClassVar[bool] = True  # if not, it knows only the learners it trained on
     ranks_videos: ClassVar[bool] = False  # whether `over_videos` gives its lists by video
+    # How the names start of the arrays in `learned` that have a row per learner, for `forget`.
+    learner_arrays: ClassVar[tuple[str, ...]] = ()
     # For tuning: the values worth trying for each setting.
     search_space: ClassVar[dict[str, list[Any]]] = {}
 

@@ -55,6 +55,8 @@ class EmbeddingModel(NeuralModel):
     new learner has only the first part.
     """
 
+    learner_arrays = ("own",)
+
     @cached_property
     def _trained_on(self) -> sparse.csr_array:
         return unit_rows(self.network.relation("U", "K"))

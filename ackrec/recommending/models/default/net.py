@@ -174,9 +174,9 @@ class AckrecNet(nn.Module):
     @torch.no_grad()
     def scale_network_part(self, factor: float) -> None:
         """Multiply the part `network` by about `factor`, which is above 0 and at most 1."""
-        self.traits.weight *= factor
-        self.traits.bias *= factor
-        self.likeness_weight.bias += math.log(factor)
+        self.traits.weight.mul_(factor)
+        self.traits.bias.mul_(factor)
+        self.likeness_weight.bias.add_(math.log(factor))
 
     def concepts(self, propagated: Tensor, priors: Tensor) -> EncodedConcepts:
         """Encode every concept, from its propagated features and its priors."""

@@ -121,7 +121,7 @@ def store_sources(
             continue
         if source.table not in tables:
             tables.append(source.table)
-        stored.append(replace(source, table=tables.index(source.table)))
+        stored.append(replace(source, table=tables.index(source.table)))  # type: ignore[arg-type]
     learned[_ARRAY] = np.frombuffer(_JSON.dump_json(stored), np.uint8)
     return tables
 

@@ -120,6 +120,7 @@ class PaperNet(nn.Module):
 class AckrecPaper(NeuralModel):
     Settings = PaperSettings
     reads_history = False
+    learner_arrays = ("learners", "attention.learner.")
     search_space: ClassVar[dict[str, list[Any]]] = {
         "loss": list(LOSSES),
         "l2": [1, 3, 6, 12, 30],

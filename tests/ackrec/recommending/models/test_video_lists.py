@@ -10,6 +10,7 @@ import ackrec
 from ackrec.recommending.models.base import Explanation, best_in_groups
 from ackrec.recommending.models.default import folds
 from ackrec.recommending.models.default.video_rankers import OtherCoursesRanker, VideoRanker
+from ackrec.training.descent import Descent
 from data_pipeline.graph.relations import binary
 from data_pipeline.graph.targets import Target
 
@@ -133,6 +134,28 @@ def test_a_study_of_one_kind_of_list_fits_no_other(monkeypatch):
     assert fitted == [VideoRanker]
     evaluate(by="video", other_courses=True)
     assert fitted == [VideoRanker, OtherCoursesRanker]
+
+
+def test_a_training_stopped_in_its_last_ranker_resumes_to_the_same_file(tmp_path, monkeypatch):
+    tables = platform([A[:4] + B[:3], B[:4] + C[3:6]] * 3)
+    train, begin, epochs = partial(ackrec.train, tables, settings={"epochs": 2}), Descent.begin, []
+    monkeypatch.setattr(Descent, "begin", lambda *its: epochs.append(begin(*its)))
+    train(out=tmp_path / "whole")
+
+    def stopping_before_the_last_epoch(*its):
+        epochs.pop()
+        if not epochs:
+            raise KeyboardInterrupt
+        begin(*its)
+
+    monkeypatch.setattr(Descent, "begin", stopping_before_the_last_epoch)
+    with pytest.raises(KeyboardInterrupt):
+        train(out=tmp_path / "resumed")
+    monkeypatch.setattr(Descent, "begin", lambda *its: epochs.append(begin(*its)))
+    train(out=tmp_path / "resumed", resume=True)
+
+    assert len(epochs) <= 2
+    assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
 def test_a_group_has_its_best_members_score_and_an_empty_one_comes_last():
