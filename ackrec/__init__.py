@@ -41,6 +41,7 @@ _MODULE_OF = {
     "create_app": "ackrec.server.app",
     "impact": "ackrec.live.impact",
     "write_impact": "ackrec.reports.impact",
+    "forget": "ackrec.live.forgetting",
     "plan": "ackrec.planning.planner",
 }
 __all__ = list(_MODULE_OF)

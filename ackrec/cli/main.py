@@ -17,6 +17,7 @@ from ackrec.cli import (
     concepts,
     data,
     demo,
+    forgetting,
     impact,
     importing,
     planning,
@@ -52,6 +53,7 @@ for commands in (
     planning,
     serving,
     impact,
+    forgetting,
     clustering,
 ):
     app.add_typer(commands.app)

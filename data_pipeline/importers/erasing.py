@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from data_pipeline.importers.journal import PUBLISHED, ImportSource, Journal
 from data_pipeline.tables import reading
 from data_pipeline.tables.exclusions import Exclusions
 from data_pipeline.tables.learner_ids import address_hash, is_address, sha1
+from data_pipeline.tables.reading.parquet import parts_of
 from data_pipeline.tables.schema import CLASS_TABLES, TABLES
 
 EXCLUDED = "learner is excluded"
@@ -78,30 +80,60 @@ def erase_from_users_files(
 ) -> None:
     """Stage the user's own tables without excluded learners' rows, and otherwise unchanged."""
     for name, path in files.items():
-        if "user_id" not in TABLES[name].ids:
-            continue
-        try:
-            cells = reading.read_cells(path, TABLES[name].columns, job.encoding)
-            if name in CLASS_TABLES and not cells.find("user_id"):  # an unrelated file
-                continue
-            learners = cells.text(*cells.require("user_id"))
-        except InputError as error:
-            raise InputError(f"{error} Until then, excluded learners cannot be erased.") from error
-        erased = exclusions.among(pc.unique(learners).to_pylist(), aliases)
-        is_erased = np.asarray(pc.is_in(learners, pa.array(list(erased), pa.string())))
-        if not is_erased.any():
-            continue
-        exclusions.add(erased, found=True)
-        rows = counted(int(is_erased.sum()), "row")
-        if _copy_without(path, change.staged / path.name, cells.lines, is_erased):
-            change.replaced.add(path.name)
-            change.unrecorded.add(path.name)
-            warn(f"Removed {rows} of excluded learners from {path}.")
-        else:
-            warn(
-                f"{path} has {rows} of excluded learners ({cells.rows(np.flatnonzero(is_erased))}) "
-                "and cannot be rewritten. Every command leaves them out; delete them there too."
-            )
+        for problem in erase_from_table(job, change, name, path, exclusions, aliases).problems:
+            warn(problem)
+
+
+class Erased(NamedTuple):
+    """How many rows were erased, and what the user has to erase by hand."""
+
+    rows: int
+    problems: list[str]
+
+
+def erase_from_table(
+    job: ImportJob,
+    change: FolderChange,
+    name: str,
+    path: Path,
+    exclusions: Exclusions,
+    aliases: Mapping[str, str],
+) -> Erased:
+    """Stage a table's file, or its Parquet parts, without excluded learners' rows."""
+    if name in TABLES and "user_id" not in TABLES[name].ids:
+        return Erased(0, [])
+    try:
+        columns = TABLES[name].columns if name in TABLES else ["user_id"]
+        cells = reading.read_cells(path, columns, job.encoding)
+        if name in CLASS_TABLES and not cells.find("user_id"):  # an unrelated file
+            return Erased(0, [])
+        [column] = cells.require("user_id")
+    except InputError as error:
+        raise InputError(f"{error} Until then, excluded learners cannot be erased.") from error
+    learners = cells.text(column)
+    erased = exclusions.among(pc.unique(learners).to_pylist(), aliases)
+    is_erased = np.asarray(pc.is_in(learners, pa.array(list(erased), pa.string())))
+    if not is_erased.any():
+        return Erased(0, [])
+    exclusions.add(erased, found=True)
+    count, rows = int(is_erased.sum()), counted(int(is_erased.sum()), "row")
+    if path.is_dir() and all(column in parquet.read_schema(part).names for part in parts_of(path)):
+        for part in parts_of(path):
+            erase_from_table(job, change, name, part, exclusions, aliases)
+        return Erased(count, [])
+    file = path.relative_to(change.folder).as_posix()
+    (change.staged / file).parent.mkdir(parents=True, exist_ok=True)
+    if not _copy_without(path, change.staged / file, cells.lines, is_erased):
+        problem = (
+            f"{path} has {rows} of excluded learners ({cells.rows(np.flatnonzero(is_erased))}) "
+            "and cannot be rewritten. Every command leaves them out; delete them there too."
+        )
+        return Erased(0, [problem])
+    change.replaced.add(file)
+    if file not in change.unedited:
+        change.unrecorded.add(file)
+        warn(f"Removed {rows} of excluded learners from {path}.")
+    return Erased(count, [])
 
 
 def _accounts(job: ImportJob, source: ImportSource, aliases: Mapping[str, str]) -> dict[str, str]:

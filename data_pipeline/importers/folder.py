@@ -82,7 +82,8 @@ def apply(job: ImportJob, journal: Journal, source: ImportSource, update: Update
     _make_room(job, journal, source, update, theirs)
     changed = {*source.tables, *(name for name in TABLES if f"{name}.csv" in change.replaced)}
     _join_earlier(job, journal, source, update)
-    aliases = _aliases(job, journal, source, theirs)
+    _save_aliases(job, journal, source)
+    aliases = folder_aliases(job, journal, theirs)
     _erase(job, journal, source, update.excluded, aliases, theirs)
     if source.is_log:
         _derive(job, journal, source, update)
@@ -168,10 +169,7 @@ def _join_earlier(job: ImportJob, journal: Journal, source: ImportSource, update
     source.batches = [*earlier, digest] if digest and digest not in earlier else earlier
 
 
-def _aliases(
-    job: ImportJob, journal: Journal, current: ImportSource, theirs: dict[str, Path]
-) -> dict[str, str]:
-    """Each alias in the folder with its learner, as the folder's ids."""
+def _save_aliases(job: ImportJob, journal: Journal, current: ImportSource) -> None:
     if job.address_cases:
         cases = job.address_cases
         job.store("cases", pa.table({"alias": list(cases), "user_id": list(cases.values())}))
@@ -180,6 +178,10 @@ def _aliases(
         journal.save(current, "address_cases", "SELECT DISTINCT * FROM cases ORDER BY ALL")
     if job.has("user_aliases"):
         journal.save(current, "user_aliases", "FROM user_aliases")
+
+
+def folder_aliases(job: ImportJob, journal: Journal, theirs: dict[str, Path]) -> dict[str, str]:
+    """Each alias in the folder with its learner, as the folder's ids."""
     stored = ["address_cases"] if "user_aliases" in theirs else ["address_cases", "user_aliases"]
     pairs = [
         (source.prefix + row["alias"], source.prefix + row["user_id"])

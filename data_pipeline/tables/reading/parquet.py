@@ -24,7 +24,7 @@ _BYTES_PER_DECODED_BYTE = 2
 
 def holds_parts(folder: Path) -> bool:
     """Whether a folder has a Parquet file at any depth."""
-    return any(path.suffix.lower() == ".parquet" for path in _parts(folder))
+    return any(path.suffix.lower() == ".parquet" for path in parts_of(folder))
 
 
 def parquet_cells(source: Path) -> Iterator[Cells]:
@@ -34,7 +34,7 @@ def parquet_cells(source: Path) -> Iterator[Cells]:
             f"{source} is a Delta, Hudi or Iceberg table, whose parts include replaced rows. "
             "Export its present rows as plain Parquet."
         )
-    parts = _parts(source) if source.is_dir() else [source]
+    parts = parts_of(source) if source.is_dir() else [source]
     if not parts or not parts[0].is_file():
         raise InputError(f"{source} is not a file or a folder of Parquet files. Check the name.")
     size = _DecodedSize(source, sum(part.stat().st_size for part in parts))
@@ -109,7 +109,7 @@ def _cells(path: Path, table: pa.Table) -> Cells:
     return Cells.tidy(str(path), table.column_names, table.columns, lambda: np.arange(count) + 1)
 
 
-def _parts(folder: Path) -> list[Path]:
+def parts_of(folder: Path) -> list[Path]:
     """The files but for a writer's own, such as _SUCCESS. Part 10 comes after part 9."""
 
     def is_part(path: Path) -> bool:
