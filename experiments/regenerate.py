@@ -83,6 +83,11 @@ PAGES = {
         f"experiments.concept_scale {TEXTS}/economics {TEXTS}/statistics {TEXTS}/retrieval "
         f"{TEXTS}/physics",
     ],
+    "reasons": [
+        "ackrec import oulad {data}/oulad --out {out}/oulad",
+        f"experiments.reason_shares {MOOCCUBE} {CLICKS} {{data}}/mooper {{out}}/oulad",
+    ],
+    "impact": ["experiments.impact_simulation"],
     "plans": ["experiments.plan_simulation"],
     "speed": [
         f"experiments.benchmark {{out}}/benchmark --data {MOOCCUBE} --data {CLICKS} {{peers}}"
