@@ -1,21 +1,15 @@
 """`import table URL --query`, against a real PostgreSQL and SQLite."""
 
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from ackrec import import_data
 from data_pipeline.importers import database
+from experiments.postgres_server import PASSWORD
 
-PASSWORD = "open-sesame"
 ROWS = """
     CREATE TABLE attempts (student numeric(30, 2), item text, passed boolean, at timestamptz);
     INSERT INTO attempts VALUES
@@ -27,44 +21,11 @@ QUERY = """SELECT student AS user_id, item AS question_id, passed AS correct, at
 
 
 @pytest.fixture(scope="module")
-def postgres():
-    """The URL of a server on loopback, which lives as long as this module's tests."""
-    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
-    if not any((folder / "initdb").exists() for folder in programs):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Debian's postgresql is absent")
-    # PostgreSQL refuses to run as root.
-    user = "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as home, socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-        free.close()
-        Path(home, "password").write_text(PASSWORD)
-        for path in (home, f"{home}/password") if user else ():
-            shutil.chown(path, user)
-
-        def run(program, *arguments):
-            command = [programs[-1] / program, "-D", "data", *arguments]
-            subprocess.run(command, cwd=home, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run(
-            "initdb",
-            "-U",
-            "lms",
-            "-A",
-            "password",
-            "--pwfile=password",
-            "-EUTF8",
-            "--no-locale",
-            "-N",
-        )
-        options = f"-h 127.0.0.1 -p {port} -k {home} -F -c timezone=Asia/Tokyo"
-        run("pg_ctl", "-o", options, "-l", "log", "-w", "start")
-        try:
-            url = f"postgresql://lms:{PASSWORD}@127.0.0.1:{port}/postgres"
-            with psycopg.connect(url) as connection:
-                connection.execute(ROWS)
-            yield url
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
+def postgres(postgres_server):
+    url = postgres_server.new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute(ROWS)
+    return url
 
 
 @pytest.mark.parametrize("batch_rows", [2, 1000])
@@ -85,7 +46,7 @@ def test_rows_keep_their_ids_and_instants(postgres, out, tables, cli, monkeypatc
     ("change", "query", "message"),
     [
         ((PASSWORD, PASSWORD + "x"), QUERY, "password authentication failed"),
-        (("/postgres", "/absent"), QUERY, '"absent" does not exist'),
+        (("/database", "/absent"), QUERY, 'database "absent'),
         (("", ""), "SELECT * FROM nowhere", '"nowhere" does not exist'),
         (("", ""), "DELETE FROM attempts RETURNING *", "must be one SELECT"),
         (("", ""), "SELECT student FROM attempts", "--column user_id=HEADER"),
