@@ -22,6 +22,9 @@ _EVENTS = select(*(schema.events.c[name] for name in Event._fields)).where(
     schema.events.c.learner_key.in_(_KEYS),
     ~exists().where(schema.voided.c.event_id == schema.events.c.event_id),
 )
+_DROP_ALIAS = delete(schema.aliases).where(
+    schema.aliases.c.alias_key == bindparam("key"), ~schema.aliases.c.from_model
+)
 _OLDEST_FIRST = {
     table: select(table).where(table.c.learner_key.in_(_KEYS)).order_by(table.c.timestamp)
     for table in (schema.goals, schema.dismissed, schema.assignments)
@@ -46,6 +49,8 @@ def _operation(
                 if not error.connection_invalidated:
                     raise
             return method(store, *args, **kwargs)
+        except exc.DataError:  # trying again would not help
+            raise InputError("The store cannot hold one of the values.") from None
         except exc.SQLAlchemyError as error:
             raise StoreUnavailable(type(getattr(error, "orig", error)).__name__) from None
 
@@ -63,7 +68,7 @@ class Store:
     """
 
     def __init__(self, database: Database, settings: Mapping[str, str]) -> None:
-        """Use a store whose `settings` are known, without connecting yet. See `open`."""
+        """Use a store whose `settings` are known, without connecting yet. Most need `open`."""
         self.database, self.settings = database, dict(settings)
         self.identities = Identities(self.database, bytes.fromhex(settings["salt"]))
         self.secret = bytes.fromhex(settings["secret"])
@@ -127,7 +132,8 @@ class Store:
     def add_events(self, batches: Sequence[Sequence[Event]]) -> list[Receipt]:
         """Store several batches in one commit, and say what became of each.
 
-        A learner's events are the same if they have one `event_id` or, without it, equal content.
+        A learner's posted events are the same if they have one `event_id` or, without it, equal
+        content. Statements are the same if they are equal throughout.
         """
         if site := next((event.site for batch in batches for event in batch if event.site), None):
             self.identities.note_site(site)
@@ -154,13 +160,17 @@ class Store:
         return [Receipt(*(count[name] for name in Receipt._fields)) for count in counts]
 
     @_operation
-    def add_aliases(self, aliases: Mapping[str, str]) -> int:
+    def add_aliases(self, aliases: Mapping[str, str], replace: bool = False) -> int:
         """Give learners other ids, as {alias: user_id}, and count the new ones.
 
-        If an alias is already another learner's, InputError is raised and none is added.
+        If an alias is already another learner's, InputError is raised and none is added. With
+        `replace`, what was added for these aliases before is dropped first.
         """
         added = 0
         with self.database.writing(alone=True) as connection:
+            for alias in aliases if replace else ():
+                key = self.identities.key(self.identities.local_id(connection, alias))
+                connection.execute(_DROP_ALIAS, {"key": key})
             for alias, user_id in self._links(connection, aliases).items():
                 ids = self.identities.ids_of(connection, alias)
                 if user_id in ids:
@@ -223,7 +233,7 @@ class Store:
             forgotten = self.identities.forgotten(connection, user_ids)
             assigned, shown = [], []
             for learner, items, timestamp in exposures:
-                if learner.user_id in forgotten:
+                if learner.user_id in forgotten or "\0" in learner.user_id:  # no text in PostgreSQL
                     continue
                 who = self._who(learner.user_id, timestamp) | {"held_out": learner.held_out}
                 shown += [who | item._asdict() for item in items]

@@ -18,6 +18,9 @@ from data_pipeline.base.messages import log
 T = TypeVar("T")
 READ_SECONDS = 1.0
 WRITE_SECONDS = 4.0
+_SECONDS_PER_EVENT = 0.0005
+# Past the database's own wait for a lock, as a write that is given up on may yet be committed.
+_EXPOSURE_SECONDS = 20.0
 _UPKEEP_SECONDS = 600.0
 _TICK_SECONDS = 0.1
 _PING_SECONDS = 0.25
@@ -60,11 +63,11 @@ class StoreAccess:
             user_id, [user_id], held_out=held_out, new_share=share, is_complete=False
         )
 
-    async def write(self, method: Callable[..., T], *arguments: Any) -> T:
+    async def write(self, method: Callable[..., T], *arguments: Any, extra_seconds: float = 0) -> T:
         """Call one of the store's methods, or raise StoreUnavailable, which is a 503."""
         if self._is_hanging:
             raise StoreUnavailable("no answer")
-        return await self._call(partial(method, *arguments), WRITE_SECONDS)
+        return await self._call(partial(method, *arguments), WRITE_SECONDS + extra_seconds)
 
     async def add_events(self, events: Sequence[Event]) -> Receipt:
         """Store a batch, in one commit with the others that wait."""
@@ -104,7 +107,7 @@ class StoreAccess:
                 task.cancel()
             await asyncio.wait(tasks)
             with suppress(StoreUnavailable):
-                await self._save_exposures()
+                await self._save_exposures(extra_seconds=0)
             self.store.close()
 
     async def _call(self, job: Callable[[], T], seconds: float) -> T:
@@ -138,7 +141,8 @@ class StoreAccess:
                 group.append(self._batches.popleft())
                 size += len(group[-1][0])
             try:
-                receipts = await self.write(self.store.add_events, [events for events, _ in group])
+                batches, extra = [events for events, _ in group], size * _SECONDS_PER_EVENT
+                receipts = await self.write(self.store.add_events, batches, extra_seconds=extra)
             except Exception as error:
                 if isinstance(error, StoreUnavailable):  # the rest would only wait to hear the same
                     group += self._batches
@@ -154,12 +158,12 @@ class StoreAccess:
     async def _check_health(self) -> None:
         await self._read(self.store.ping)
 
-    async def _save_exposures(self) -> None:
+    async def _save_exposures(self, extra_seconds: float = _EXPOSURE_SECONDS) -> None:
         while self._exposures and self.is_up:
             count = min(len(self._exposures), _EXPOSURES_PER_COMMIT)
             exposures = [self._exposures.popleft() for _ in range(count)]
             try:
-                await self.write(self.store.record_shown, exposures)
+                await self.write(self.store.record_shown, exposures, extra_seconds=extra_seconds)
             except StoreUnavailable:
                 self._exposures.extendleft(reversed(exposures))
                 raise

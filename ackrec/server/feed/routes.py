@@ -23,6 +23,7 @@ from data_pipeline.base.messages import InputError
 from data_pipeline.tables.learner_ids import resolve_aliases
 
 BodyT = TypeVar("BodyT", bound=BaseModel)
+_MOST_ALIASES, _SECONDS_PER_ALIAS = 1_000, 0.005  # other writers wait while they are added
 _UNAVAILABLE: dict[int | str, dict[str, Any]] = {
     503: {"description": "The store is unavailable. Send the request again."}
 }
@@ -36,7 +37,8 @@ class AliasRow(BaseModel):
 class AliasBatch(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    aliases: FailFastList[AliasRow]
+    aliases: FailFastList[AliasRow] = Field(max_length=_MOST_ALIASES)
+    replace: bool = Field(default=False, description="Correct aliases that were posted before.")
 
 
 class EventsReply(BaseModel):
@@ -63,14 +65,15 @@ def add_event_routes(
         model, tracer = models.service.recommender, models.service.tracer
         return events_of(_parsed(EventBatch, body), model.dataset, tracer and tracer.dataset)
 
-    def aliases_in(body: bytes) -> dict[str, str]:
-        pairs = [(row.alias, row.user_id) for row in _parsed(AliasBatch, body).aliases]
-        aliases, known = resolve_aliases(pairs, "aliases"), access.model_aliases()
+    def aliases_in(body: bytes) -> tuple[dict[str, str], bool]:
+        batch, known = _parsed(AliasBatch, body), access.model_aliases()
+        pairs = [(row.alias, row.user_id) for row in batch.aliases]
+        aliases = resolve_aliases(pairs, "aliases")
         for alias, user_id in aliases.items():
             learner = known.get(stored_id(user_id), user_id)
-            if known.get(stored_id(alias), learner) != learner:
+            if known.get(stored_id(alias), learner) != learner and not batch.replace:
                 raise InputError(f'In the model, "{alias}" is an alias of another learner.')
-        return aliases
+        return {alias: alias for alias, _ in pairs} | aliases, batch.replace
 
     @app.post("/v1/events", response_model=EventsReply, **_described(EventBatch))
     async def events(request: Request) -> Response:
@@ -89,8 +92,12 @@ def add_event_routes(
         """Store other ids of learners, as rows of user_aliases."""
         body = await request.body()
         try:
-            checked = await checking(lambda: aliases_in(body))
-            return json_reply({"stored": await access.write(access.store.add_aliases, checked)})
+            links, replace = await checking(lambda: aliases_in(body))
+            extra = len(links) * _SECONDS_PER_ALIAS
+            added = await access.write(
+                access.store.add_aliases, links, replace, extra_seconds=extra
+            )
+            return json_reply({"stored": added})
         except InputError as error:
             return refusal(400 if isinstance(error, NotJson) else 422, error)
 

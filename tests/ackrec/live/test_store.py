@@ -103,6 +103,8 @@ def test_aliases_join_what_was_stored_before_them(store):
     with pytest.raises(InputError, match="another learner"):
         store.add_aliases({"new": "8", "lti": "8"})
     assert store.learner("new").user_id == "new"
+    store.add_aliases({"lti": "8", "xapi": "xapi"}, replace=True)
+    assert [store.learner(one).user_id for one in ("lti", "xapi")] == ["8", "xapi"]
 
 
 def test_a_new_models_aliases_replace_the_old_ones(store):
@@ -127,6 +129,7 @@ def test_a_nonce_is_used_once_until_it_expires(store):
 def test_a_group_is_random_and_is_fixed_at_the_first_exposure(store):
     assert 150 < sum(store.identities.draw(f"u{n}") < 0.25 for n in range(1_000)) < 350
     learners = [store.learner(f"u{number}", 0.5) for number in range(40)]
+    store.record_shown([Exposure(store.learner("a\0", 0.5), [ITEM], 1)])
     store.record_shown([Exposure(learner, [], 5) for learner in learners])
     store.record_shown([Exposure(store.learner("u0", 0.9), [ITEM], 6)])
     groups = [learner.held_out for learner in learners]
