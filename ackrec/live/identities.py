@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, bindparam, delete, or_, select
+from sqlalchemy import BindParameter, Connection, bindparam, delete, or_, select
 
 from data_pipeline.tables.learner_ids import address_hash, is_address
 from data_pipeline.tables.store import schema
@@ -12,11 +12,11 @@ from data_pipeline.tables.store.database import Database
 
 T = TypeVar("T")
 _MOST_PARAMETERS = 5_000
-_KEYS = bindparam("keys", expanding=True)
+KEYS: BindParameter[Any] = bindparam("keys", expanding=True)
 _ALIASES = select(schema.aliases.c.alias, schema.aliases.c.user_id).where(
-    or_(schema.aliases.c.alias_key.in_(_KEYS), schema.aliases.c.learner_key.in_(_KEYS))
+    or_(schema.aliases.c.alias_key.in_(KEYS), schema.aliases.c.learner_key.in_(KEYS))
 )
-_FORGOTTEN = select(schema.forgotten).where(schema.forgotten.c.id_key.in_(_KEYS))
+_FORGOTTEN = select(schema.forgotten).where(schema.forgotten.c.id_key.in_(KEYS))
 _HOME_SITE = select(schema.settings.c.value).where(schema.settings.c.name == "home_site")
 
 

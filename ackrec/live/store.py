@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
+from operator import itemgetter
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import Connection, Table, bindparam, delete, exc, exists, select, tuple_
 
-from ackrec.live.identities import Identities, in_chunks, stored_id
+from ackrec.live.identities import KEYS, Identities, in_chunks, stored_id
 from ackrec.live.records import Event, Exposure, ItemKind, ListItem, Receipt, StoredLearner, now
 from data_pipeline.base.messages import InputError
 from data_pipeline.tables.store import schema
@@ -17,16 +18,15 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _DAY = 86_400_000_000
 _ROWS_PER_DELETE = 2_000  # so that no writer waits long
-_KEYS = bindparam("keys", expanding=True)
 _EVENTS = select(*(schema.events.c[name] for name in Event._fields)).where(
-    schema.events.c.learner_key.in_(_KEYS),
+    schema.events.c.learner_key.in_(KEYS),
     ~exists().where(schema.voided.c.event_id == schema.events.c.event_id),
 )
 _DROP_ALIAS = delete(schema.aliases).where(
     schema.aliases.c.alias_key == bindparam("key"), ~schema.aliases.c.from_model
 )
 _OLDEST_FIRST = {
-    table: select(table).where(table.c.learner_key.in_(_KEYS)).order_by(table.c.timestamp)
+    table: select(table).where(table.c.learner_key.in_(KEYS)).order_by(table.c.timestamp)
     for table in (schema.goals, schema.dismissed, schema.assignments)
 }
 
@@ -240,7 +240,7 @@ class Store:
                 if learner.new_share is not None:
                     assigned.append(who | {"share": learner.new_share})
             if assigned:
-                connection.execute(assign, sorted(assigned, key=lambda row: row["learner_key"]))
+                connection.execute(assign, sorted(assigned, key=itemgetter("learner_key")))
             if shown:
                 connection.execute(schema.shown.insert(), shown)
 
@@ -309,7 +309,7 @@ class Store:
         if not rows:
             return set()
         # In one order, so that writers of the same events cannot deadlock.
-        rows.sort(key=lambda row: (row["learner_key"], row["event_key"]))
+        rows.sort(key=itemgetter("learner_key", "event_key"))
         statement = self.database.insert(schema.events).on_conflict_do_nothing()
         return set(connection.scalars(statement.returning(schema.events.c.event_key), rows))
 

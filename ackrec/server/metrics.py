@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
@@ -39,14 +40,10 @@ class Metrics:
         self._events = Counter(
             "ackrec_events", "Events acknowledged.", ["source", "outcome"], registry=registry
         )
-        self._gauges = {
-            name: Gauge(f"ackrec_{name}", meaning, registry=registry, multiprocess_mode=mode)
-            for name, meaning, mode in (
-                ("workers", "Workers that are serving.", "livesum"),
-                ("model_stale", "1 if a newer model or tracer could not be loaded.", "livemax"),
-                ("store_down", "1 if a worker cannot read the store.", "livemax"),
-            )
-        }
+        gauge = partial(Gauge, registry=registry, multiprocess_mode="livemax")
+        self._workers = gauge("ackrec_workers", "Workers serving.", multiprocess_mode="livesum")
+        self._model_stale = gauge("ackrec_model_stale", "1 if a newer file could not be loaded.")
+        self._store_down = gauge("ackrec_store_down", "1 if a worker cannot read the store.")
 
     def count_request(self, route: str, method: str, status: int | None, seconds: float) -> None:
         self._requests.labels(route, method if method in _METHODS else "other", status or "-").inc()
@@ -57,9 +54,9 @@ class Metrics:
             self._events.labels(source, outcome).inc(count)
 
     def set_state(self, model_stale: bool, store_down: bool) -> None:
-        state = {"workers": 1, "model_stale": model_stale, "store_down": store_down}
-        for name, value in state.items():
-            self._gauges[name].set(value)
+        self._workers.set(1)
+        self._model_stale.set(model_stale)
+        self._store_down.set(store_down)
 
     def reply(self) -> Response:
         """The values, added up over the workers."""

@@ -153,6 +153,6 @@ def _list_item(row: Json) -> ListItem:
     return ListItem(row["course_id"], "list", row["rank"], row["video_id"], row["concept_id"])
 
 
-def json_reply(content: Json) -> Response:
+def json_reply(content: Json | list[str]) -> Response:
     """Four times as fast as `JSONResponse`, which matters for a row per concept."""
     return Response(to_json(content), media_type="application/json")

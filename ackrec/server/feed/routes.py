@@ -63,7 +63,8 @@ def add_event_routes(
 
     def events_in(body: bytes) -> tuple[list[Event], list[Event]]:
         model, tracer = models.service.recommender, models.service.tracer
-        return events_of(_parsed(EventBatch, body), model.dataset, tracer and tracer.dataset)
+        answered = None if tracer is None else tracer.dataset
+        return events_of(_parsed(EventBatch, body), model.dataset, answered)
 
     def aliases_in(body: bytes) -> tuple[dict[str, str], bool]:
         batch, known = _parsed(AliasBatch, body), access.model_aliases()

@@ -32,8 +32,9 @@ def test_workers_share_their_counts_and_a_dead_one_is_replaced(school, tmp_path,
         for day, paused in enumerate((first, second), 1):
             paused.suspend()
             event = {"user_id": "u01", "video_id": "v01", "timestamp": f"2025-01-0{day}"}
-            assert Client(server.port).send("/v1/events", {"events": [event]})[0] == 200
+            status, _ = Client(server.port).send("/v1/events", {"events": [event]})
             paused.resume()
+            assert status == 200
         first.kill()
         eventually(lambda: "Starting another" in server.log.read_text())
         eventually(lambda: metric("ackrec_workers") == 2)
