@@ -141,7 +141,7 @@ class Guard:
 
     def _unauthorised(self, path: str, authorization: str) -> JSONResponse | None:
         scheme, _, given = authorization.partition(" ")
-        scheme, secret = scheme.lower(), given.strip().encode("latin-1")
+        scheme, secret = scheme.lower(), given.encode("latin-1").strip()
         if path.rstrip("/") == "/xapi/about":  # xAPI asks that it be open
             return None
         if path.startswith(XAPI_PATHS) and self.xapi_token is not None:

@@ -20,7 +20,7 @@ from ackrec.server.reloading import ModelFiles
 from ackrec.server.service import Json
 from ackrec.server.store_access import StoreAccess
 from data_pipeline.graph.targets import By
-from data_pipeline.tables.schema import MAX_ID_CHARACTERS
+from data_pipeline.tables.schema import MAX_ID_CHARACTERS, DateOrder
 
 LearnerId = Annotated[Id, fastapi.Path(description="Percent-encoded, as in a%2Fb for a/b.")]
 _LEARNER = "/v1/learners/{user_id:path}"
@@ -39,6 +39,7 @@ async def _filters(
         Id | None, Query(description="Only what is open at this time; by default now.")
     ] = None,
     language: Annotated[Id | None, Query(description="Of the reasons, such as en or zh.")] = None,
+    dates: Annotated[DateOrder | None, Query(description="How to read as_of.")] = None,
 ) -> Json:
     """The query parameters that lists and plans share, as fields of a body."""
     return {
@@ -48,6 +49,7 @@ async def _filters(
         "exclude": exclude,
         "as_of": as_of,
         "language": language,
+        "dates": dates,
     }
 
 

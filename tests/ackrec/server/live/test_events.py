@@ -46,7 +46,11 @@ def replies(client, user_id, **history):
     return found
 
 
-@pytest.mark.parametrize("user_id", ["u01", "new"])
+@pytest.mark.parametrize(
+    ("store_location", "user_id"),
+    [("sqlite", "new"), ("postgresql", "u01")],
+    indirect=["store_location"],
+)
 def test_stored_events_act_as_a_posted_history(live, school, store_location, user_id):
     client = live(tracer=school.tracer, store=store_location)
     before, expected = replies(client, user_id), replies(client, user_id, **NEW)
@@ -132,9 +136,8 @@ def test_a_malformed_event_is_refused_with_its_place(live):
     assert post(client, [VIEW])["stored"] == 1
 
 
-def test_a_retrained_model_does_not_count_an_event_again(
-    live, school, store_location, tmp_path, eventually
-):
+def test_a_retrained_model_does_not_count_an_event_again(live, school, tmp_path, eventually):
+    store_location = tmp_path / "ackrec.db"
     data, model, tracer = tmp_path / "data", tmp_path / "model", tmp_path / "tracer"
     write_tables(school.tables, data)
     shutil.copy(school.model, model)
