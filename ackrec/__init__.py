@@ -36,6 +36,8 @@ _MODULE_OF = {
     "cluster": "ackrec.classroom.clustering",
     "Groups": "ackrec.classroom.groups",
     "write_groups": "ackrec.reports.groups",
+    "class_report": "ackrec.classroom.class_report",
+    "write_class_report": "ackrec.reports.class_files",
     "demo": "ackrec.reports.demo",
     "serve": "ackrec.server.running",
     "create_app": "ackrec.server.app",

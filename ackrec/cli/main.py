@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from ackrec.cli import (
+    classes,
     clustering,
     concepts,
     data,
@@ -54,6 +55,7 @@ for commands in (
     serving,
     impact,
     forgetting,
+    classes,
     clustering,
 ):
     app.add_typer(commands.app)

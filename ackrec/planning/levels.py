@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from ackrec.tracing.thresholds import MASTERED, WEAK
 from data_pipeline.base.messages import InputError
 
-WEAK, MASTERED = 0.6, 0.8
 # A weak concept that was always answered right is reviewed only this long after the last answer.
 REFRESH_DAYS = 30
 

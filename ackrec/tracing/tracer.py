@@ -230,6 +230,17 @@ class Tracer(TrainedModel):
         """Look up a query's learners, with their stored and new answers."""
         return self._stored_answers.learners(query)
 
+    def given_learners(self, dataset: Dataset) -> LearnerAnswers:
+        """A dataset's learners with its answers alone, and none of their stored ones."""
+        user_ids = dataset.ids["learner"]
+        query = Query(user_ids, dataset.tables, dataset)
+        questions, events = self._stored_answers.given(query, user_ids)
+        histories, _ = AnswerHistories.in_order(events, len(user_ids))
+        is_dated = self.dataset.clock("answers") == events.clock == "timestamp"
+        return LearnerAnswers(
+            user_ids, questions, histories.undated(not is_dated), np.full(len(user_ids), is_dated)
+        )
+
     def mastery_blocks(
         self, cohort: LearnerAnswers, practised: bool = False
     ) -> Iterator[MasteryBlock]:

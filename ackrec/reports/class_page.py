@@ -1,0 +1,165 @@
+"""A teacher's page on one course, and the index of several."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ackrec.reports import class_sections
+from ackrec.reports.class_tables import CourseTables, day
+from ackrec.reports.page import Page
+from data_pipeline.base.messages import counted
+
+_FIRST_LEARNERS, _MOST_LEARNERS, _LEARNERS_IN_INDEX = 15, 2_500, 5
+_HIGH_RISK, _HIGH_SCORE = 0.5, 0.75
+_LEAST_CHANGE = 0.03
+_SMALL_CLASS = 20
+_WEEK = pd.Timedelta(days=7)
+
+
+def course_page(course: CourseTables, session: str | None = None) -> Page:
+    """The page, which names no other course. A server gives the `session` that its button posts."""
+    page = Page(course.summary["name"], _finding(course), _about(course))
+    page.template("class_style.html")
+    if session is not None:
+        page.template("class_button.html", to="page", session=session, text="See a learner’s page")
+    for note in _limits(course):
+        page.note(note)
+    _who_needs_help(page, course)
+    class_sections.hard_concepts(page, course)
+    class_sections.questions(page, course)
+    class_sections.where_learners_stop(page, course)
+    class_sections.watched_again(page, course)
+    return page
+
+
+def index_page(courses: Sequence[CourseTables], files: Sequence[str]) -> Page:
+    """Each course's finding and first few learners, with a link to its page."""
+    page = Page(
+        "Class reports",
+        f"There is a page for each of {counted(len(courses), 'course')}. Each stands alone, so "
+        "send a teacher only their own: this index names learners of every course.",
+        f"As of {day(courses[0].as_of)}",
+    )
+    page.template("class_style.html")
+    for course, file in zip(courses, files, strict=True):
+        page.template(
+            "class_index.html",
+            file=file,
+            title=course.summary["name"],
+            about=_about(course),
+            finding=_finding(course),
+            learners=_learner_rows(course, _LEARNERS_IN_INDEX),
+        )
+    return page
+
+
+def notice_page(title: str, text: str, session: str, can_retry: bool) -> Page:
+    """What a server shows to a teacher in place of the report."""
+    page = Page(title, text)
+    page.template("class_style.html")
+    if can_retry:
+        page.template("class_button.html", to="class", session=session, text="Try again")
+    page.template("class_button.html", to="page", session=session, text="See a learner’s page")
+    return page
+
+
+def _about(course: CourseTables) -> str:
+    summary = course.summary
+    parts = [f"{counted(summary['enrolled'], 'learner')} enrolled", f"as of {day(course.as_of)}"]
+    if summary["course_id"] != summary["name"] and summary["course_id"] != "all":
+        parts.append(f"course {summary['course_id']}")
+    return " · ".join(parts)
+
+
+def _finding(course: CourseTables) -> str:
+    learners, summary = course.learners, course.summary
+    high = int((learners["risk"] >= _HIGH_RISK).sum())
+    if (learners["state"] == "not started").all():
+        sentences = ["No learner has any recorded activity in this course."]
+    elif summary["method"] == "rule":
+        first = ", ".join(learners["label"].head(min(3, -(-len(learners) // 5))))
+        sentences = [f"First in need of help: {first}."]
+    elif high:
+        verb = "is" if high == 1 else "are"
+        sentences = [f"{high:,} of {counted(len(learners), 'learner')} {verb} at high risk."]
+    else:
+        sentences = ["No learner is at high risk."]
+    if len(hard := course.concepts[course.concepts["hard"]]):
+        noun = "concept" if summary["has_question_tags"] else "question"
+        sentences.append(f"The hardest {noun} is “{hard['name'].iloc[0]}”.")
+    if flagged := int((course.questions["flag"] != "").sum()):
+        sentences.append(f"{counted(flagged, 'question')} need{'s' * (flagged == 1)} a look.")
+    if len(stops := class_sections.main_stops(course)):
+        sentences.append(f"The most common place to stop is “{stops['name'].iloc[0]}”.")
+    return " ".join(sentences)
+
+
+def _limits(course: CourseTables) -> list[str]:
+    """What the page cannot know."""
+    summary, notes = course.summary, []
+    start, end, last = summary["start"], summary["end"], summary["last_active"]
+    if start > course.as_of:
+        notes.append(f"The course opens on {day(start)}, so there is little to tell yet.")
+    elif course.as_of - start <= _WEEK:
+        notes.append(
+            "This is the course’s first week. It is too early to tell who has stopped, or to "
+            "compare with last week. The list mainly shows who has done least so far."
+        )
+    if pd.notna(end):
+        notes.append(f"The course ended on {day(end)}, so the risks are those of that day.")
+    elif course.as_of - last > _WEEK:
+        notes.append(f"The latest activity is of {day(last)}. Newer records may be missing.")
+    if summary["started"]:
+        notes.append(
+            "Activity with no dates cannot show who has stopped, or what has changed this week."
+        )
+    if summary["enrolled"] < _SMALL_CLASS:
+        notes.append(
+            f"With {counted(summary['enrolled'], 'learner')}, one person can decide a figure. "
+            "Go by each learner’s reason, and take the class’s figures as hints."
+        )
+    return notes
+
+
+def _who_needs_help(page: Page, course: CourseTables) -> None:
+    summary, rows = course.summary, _learner_rows(course, _MOST_LEARNERS)
+    scale = "It runs from 0 to 100." if summary["method"] == "rule" else "From 50% it is high."
+    page.section("Who needs help", f"{summary['meaning']} {scale}")
+    page.template(
+        "class_learners.html",
+        first=rows[:_FIRST_LEARNERS],
+        rest=rows[_FIRST_LEARNERS:],
+        unlisted=len(course.learners) - len(rows),
+    )
+    page.subsection("How far to trust this", summary["track_record"], summary["description"])
+
+
+def _risk_text(course: CourseTables, risk: float) -> str:
+    if course.summary["method"] == "rule":  # a score, which must not read as a chance
+        return f"{100 * risk:.0f}"
+    return f"{min(max(risk, 0.01), 0.99):.0%}" if risk else "0%"
+
+
+def _learner_rows(course: CourseTables, most: int) -> list[dict[str, Any]]:
+    rows = course.learners.head(most)
+    return [
+        {
+            "label": label,
+            "risk": _risk_text(course, risk),
+            "is_high": risk >= (_HIGH_SCORE if course.summary["method"] == "rule" else _HIGH_RISK),
+            "reason": reason[:1].upper() + reason[1:],
+            "change": _change_text(change),
+        }
+        for label, risk, reason, change in zip(
+            rows["label"], rows["risk"], rows["reason"], rows["change"], strict=True
+        )
+    ]
+
+
+def _change_text(change: float) -> str:
+    if pd.isna(change):
+        return ""
+    if abs(change) < _LEAST_CHANGE:
+        return "same"
+    return f"{'up' if change > 0 else 'down'} {100 * abs(change):.0f}"
