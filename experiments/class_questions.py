@@ -60,7 +60,7 @@ def thresholds(answers: pd.DataFrame, plain: pd.DataFrame, draws: int) -> pd.Dat
         flipped = rng.choice(plain.index, len(plain) // 50, replace=False)
         found = item_statistics(with_wrong_keys(answers, flipped, 1, rng))
         evidence += found.loc[flipped, "key_evidence"].tolist()
-    levels = np.arange(1, 4.1, 0.5)
+    levels = np.arange(0.5, 3.1, 0.5)
     shares = {
         "false alarms": [(plain["key_evidence"] >= level).mean() for level in levels],
         "found": [(np.array(evidence) >= level).mean() for level in levels],

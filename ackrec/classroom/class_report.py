@@ -27,7 +27,7 @@ from data_pipeline.tables.writing import made_from
 if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
 
-_NO_ANSWERS = pd.DataFrame(dict.fromkeys(("member", "question", "correct", "credit"), [0]))[:0]
+_NO_ANSWERS = pd.DataFrame(columns=["member", "question", "correct", "credit"], dtype="int64")
 
 
 @dataclass(frozen=True, eq=False)

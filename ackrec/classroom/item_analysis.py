@@ -6,7 +6,9 @@ from scipy.special import logit
 
 WRONG_KEY, TOO_HARD, TELLS_NOTHING = "wrong key", "too hard", "tells nothing"
 FEWEST_ANSWERS = 20  # for any remark
-KEY_EVIDENCE = 2.0  # the log likelihood ratio from which a key looks wrong
+# The log likelihood ratio from which a key looks wrong, at so many answers. Chance reaches a given
+# ratio more often with few answers. docs/results/class.md says how these were chosen.
+_KEY_ANSWERS, _KEY_EVIDENCE = (30, 150), (2.5, 1.0)
 _HARD_MARK, _LOW_DISCRIMINATION, _EASY_MARK = 0.2, 0.1, 0.95
 _Z = 1.645  # a one-sided test at 5%
 # Besides wrong keys, only the clearest cases are flagged, so that a teacher can look at them all.
@@ -43,10 +45,11 @@ def item_statistics(answers: pd.DataFrame) -> pd.DataFrame:
     for _ in range(2):
         adjusted, compared = _adjusted(member, question, mark, mean_mark, is_trusted)
         evidence = _key_evidence(adjusted, mean_mark, compared)
+        is_wrong = evidence >= np.interp(compared, _KEY_ANSWERS, _KEY_EVIDENCE)
         # A wrong key blurs the others' figures, so the second round goes without the worst.
         worst = np.argsort(-evidence)[: max(len(count) // 4, 1)]
-        is_trusted[worst[evidence[worst] >= KEY_EVIDENCE]] = False
-    remark, flag = _remarks(adjusted, mean_mark, count, compared, evidence)
+        is_trusted[worst[is_wrong[worst]]] = False
+    remark, flag = _remarks(adjusted, mean_mark, count, compared, is_wrong)
     columns = {
         "answers": count,
         "share_right": np.bincount(question, first["correct"]) / count,
@@ -135,14 +138,13 @@ def _remarks(
     mark: np.ndarray,
     count: np.ndarray,
     compared: np.ndarray,
-    evidence: np.ndarray,
+    is_wrong: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each question's remark, and its flag: the remark again, if it is among the clearest."""
     centre, _ = _typical(discrimination[compared >= FEWEST_ANSWERS], *_USUAL_DISCRIMINATION)
     # Both are in standard errors.
     hardness = (_HARD_MARK - mark) * np.sqrt(count / (_HARD_MARK * (1 - _HARD_MARK)))
     dullness = (centre - discrimination) * np.sqrt(compared)
-    is_wrong = evidence >= KEY_EVIDENCE
     is_hard = (count >= FEWEST_ANSWERS) & (hardness > _Z)
     # Nearly every question is put to this test, so it is stricter. An easy one may be meant so.
     is_dull = (discrimination < _LOW_DISCRIMINATION) & (dullness > 2 * _Z) & (mark < _EASY_MARK)

@@ -40,12 +40,11 @@ def check_class_folder(folder: Path) -> None:
     real = folder.resolve()
     # A folder with a table's name is read as that table's parts.
     is_part = real.name == CAPTIONS_FOLDER or table_of(real.parent / f"{real.stem}.csv")
-    if is_part and real.parent.is_dir():
-        if any(table_of(path) for path in real.parent.iterdir() if path.is_file()):
-            raise InputError(
-                f"{folder} would be read as a part of the data folder that holds it. "
-                "Choose another name."
-            )
+    if is_part and any(table_of(path) for path in real.parent.glob("*") if path.is_file()):
+        raise InputError(
+            f"{folder} would be read as a part of the data folder that holds it. "
+            "Choose another name."
+        )
 
 
 def write_class_files(report: ClassReport, staged: Path) -> None:
