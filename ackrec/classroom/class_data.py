@@ -125,7 +125,7 @@ def _courses(dataset: Dataset, as_of: int) -> dict[str, Course]:
     if not course_ids or (not len(members) and placement.tables):
         # Nothing ties the activity to a course.
         course_ids, names = [ONLY_COURSE], ["All learners"]
-        placement = Placement(dataset, np.array([UNDATED]), np.array([NEVER]))
+        placement = Placement(dataset.without("outcomes"), np.array([UNDATED]), np.array([NEVER]))
         members, placed = placement.place()
         opens, closes = placement.opens, placement.closes
 

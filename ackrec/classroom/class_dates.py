@@ -42,7 +42,7 @@ def course_span(
 
     has_result = members["passed"].notna()
     if not len(days):
-        is_over = bool(has_result.mean() >= _GRADED_SHARE)
+        is_over = has_begun and len(times) > 0 and bool(has_result.mean() >= _GRADED_SHARE)
         return CourseSpan(start, UNDATED if is_over else NEVER, has_begun and not is_over)
 
     last = max(int(times.max()), opens)

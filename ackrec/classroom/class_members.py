@@ -155,12 +155,12 @@ class Placement:
         return PlacedRows(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _members(self, linked: dict[str, PlacedRows]) -> pd.DataFrame:
-        """The enrolled, and others with activity or a result where enrolments name too few.
+        """The enrolled, and others with activity where enrolments name too few.
 
         A log that begins in mid-course holds the enrolments of latecomers only.
         """
         seen = [pd.unique(rows.key) for rows in linked.values()]
-        keys = np.unique(np.concatenate([*seen, self.keys("outcomes")]))
+        keys = np.unique(np.concatenate([np.zeros(0, np.int64), *seen]))
         course, is_enrolled = keys // self.learners, np.isin(keys, self.enrolments.index)
         enrolled = np.bincount(self.enrolments.index // self.learners, minlength=self.courses)
         others = np.bincount(course[~is_enrolled], minlength=self.courses)

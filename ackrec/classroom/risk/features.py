@@ -13,7 +13,6 @@ _RANKED = (
 )
 RANKS = tuple(f"{name}_rank" for name in _RANKED)
 _WINDOWS = (7, 14, 28)  # days
-_LOW_CREDIT = 0.5
 _HALF_LIFE_DAYS = 21
 _MOST_DELAY_DAYS = 14
 _LEAST_SPREAD = 0.05  # of a question's marks
@@ -122,17 +121,11 @@ def _marks(history: History, time: int) -> Columns:
     standard = gap / (spread + _LEAST_SPREAD)
     last = history.last_time(answers)
     recency = 0.5 ** ((last[answers.member] - answers.time) / DAY / _HALF_LIFE_DAYS)
-    lowest = np.full(history.size, np.nan)
-    np.fmin.at(lowest, answers.member, answers.value)
     columns = {
         "answers": count,
         "mark": history.total(answers, answers.value) / count,
-        "lowest_mark": lowest,
-        "low_mark_share": history.total(answers, answers.value < _LOW_CREDIT) / count,
-        "mark_gap": history.total(answers, gap) / count,
         "standard_mark": history.total(answers, standard) / (count + 1),
         "recent_mark": history.total(answers, standard * recency) / history.total(answers, recency),
-        "mark_spread": history.total(answers, spread) / count,
         "days_since_answer": _days_before(time, last),
     }
     return _only_if(len(answers.time) > 0, columns)

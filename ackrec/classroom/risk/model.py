@@ -1,4 +1,4 @@
-"""The model of risk: a logistic regression, averaged with boosted trees where the past is large."""
+"""The model of risk: a logistic regression, blended with boosted trees where the past is large."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from ackrec.classroom.risk.rule import rule_log_odds
 _FEWEST_LEARNERS = 20
 _FEWEST_OF_EACH_LABEL = 5
 _FEWEST_LEARNERS_FOR_TREES = 1_000
+_MOST_TREE_SHARE = 0.7
+_LEARNERS_FOR_HALF_OF_IT = 2_000
 _MOST_ROWS = 60_000
 _INVERSE_PENALTY = 0.02
 _MOST_DEVIATIONS = 4
@@ -73,18 +75,20 @@ class RiskModel:
             kept = np.argsort(labels, kind="stable")[:: -(-len(labels) // _MOST_ROWS)]
             kept = np.union1d(kept, [labels.argmin(), labels.argmax()])
             features, labels = features.iloc[kept], labels[kept]
-        self.columns = [name for name in columns if features[name].nunique() > 1]
+        varied = [name for name in columns if features[name].min() < features[name].max()]
+        self.columns = varied or ["has_begun"]
         self.rule_share = rule_share
         self.rule_shift = logit(labels.mean()) - rule_log_odds(features).mean()
 
         values = self._values(features)
         self.mean, self.deviation = np.nanmean(values, axis=0), np.nanstd(values, axis=0) + 1e-6
         self.linear = LogisticRegression(C=_INVERSE_PENALTY, max_iter=500)
-        self.trees = None
+        self.trees, learners = None, count_learners(examples)
+        self.tree_share = _MOST_TREE_SHARE * learners / (learners + _LEARNERS_FOR_HALF_OF_IT)
         # More threads would change the sums, and gain little on so few rows.
         with threadpool_limits(1):
             self.linear.fit(self._standard(values), labels)
-            if count_learners(examples) >= _FEWEST_LEARNERS_FOR_TREES:
+            if learners >= _FEWEST_LEARNERS_FOR_TREES:
                 self.trees = _new_trees().fit(values, labels)
 
     def risk(self, features: pd.DataFrame, rule: np.ndarray) -> np.ndarray:
@@ -93,11 +97,12 @@ class RiskModel:
         with threadpool_limits(1):
             log_odds = self.linear.decision_function(self._standard(values))
             if self.trees is not None:
-                log_odds = (log_odds + self.trees.decision_function(values)) / 2
+                log_odds += self.tree_share * (self.trees.decision_function(values) - log_odds)
         return expit((1 - self.rule_share) * log_odds + self.rule_share * (rule + self.rule_shift))
 
     def _values(self, features: pd.DataFrame) -> np.ndarray:
-        values = np.column_stack([features[self.columns].to_numpy(), rule_log_odds(features)])
+        # A column that only the examples have says how they differ from the present.
+        values = features.reindex(columns=self.columns, fill_value=0).to_numpy(float)
         return np.sign(values) * np.log1p(np.abs(values))
 
     def _standard(self, values: np.ndarray) -> np.ndarray:
@@ -107,11 +112,12 @@ class RiskModel:
 
 def _new_trees() -> HistGradientBoostingClassifier:
     return HistGradientBoostingClassifier(
-        max_iter=120,
-        learning_rate=0.07,
-        max_leaf_nodes=12,
+        max_iter=200,
+        learning_rate=0.05,
+        max_leaf_nodes=24,
+        l2_regularization=20,
         min_samples_leaf=100,
-        max_features=0.3,
+        max_features=0.15,
         max_bins=63,
         early_stopping=False,
         random_state=0,

@@ -1,10 +1,14 @@
-"""A platform's courses at earlier times, each worked out once."""
+"""A platform's courses at earlier times."""
+
+from functools import lru_cache
 
 import pandas as pd
 
 from ackrec.classroom.class_data import ClassData, Course
 from ackrec.classroom.risk.features import features_at
 from ackrec.classroom.risk.history import History
+
+_KEPT = 128
 
 
 class Snapshots:
@@ -16,16 +20,13 @@ class Snapshots:
     def __init__(self, data: ClassData) -> None:
         self.data = data
         self._histories: dict[str, History] = {}
-        self._features: dict[tuple[str, int], pd.DataFrame] = {}
+        self.at = lru_cache(_KEPT)(self._at)
 
     def history(self, course: Course) -> History:
         if course.course_id not in self._histories:
             self._histories[course.course_id] = History(course)
         return self._histories[course.course_id]
 
-    def at(self, course: Course, time: int) -> pd.DataFrame:
-        if (course.course_id, time) not in self._features:
-            history = self.history(course).dated_part
-            features = features_at(history, time, history.is_enrolled(time))
-            self._features[course.course_id, time] = features
-        return self._features[course.course_id, time]
+    def _at(self, course: Course, time: int) -> pd.DataFrame:
+        history = self.history(course).dated_part
+        return features_at(history, time, history.is_enrolled(time))
