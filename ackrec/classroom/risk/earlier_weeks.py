@@ -58,9 +58,8 @@ class EarlierWeeks:
             f"one. Half follows a rule, and {RULE}.",
         )
         known_then = self._examples_known_at(self.time - self.weeks * _WEEK)
-        if not are_enough(known_then):
-            return method
-        return self._with_record(method, RiskModel(known_then, columns, WITH_RULE))
+        model_then = RiskModel(known_then, columns, WITH_RULE) if are_enough(known_then) else None
+        return self._with_record(method, model_then)
 
     def _examples_at(self, time: int) -> Examples:
         fates = labels.went_quiet(self.history, time, time + self.weeks * _WEEK)
@@ -83,5 +82,7 @@ class EarlierWeeks:
         if (record := TrackRecord.of([(test, risk_by(model_then, test.features))])) is None:
             return method
         trial = f"The method was tried as of {self.weeks} weeks earlier, on what was known then."
+        if method.model is not None and model_then is None:
+            trial += " That was too little to learn from, so it followed the rule alone."
         words = record.in_words(trial, f"withdrew or did nothing in those {self.weeks} weeks")
         return replace(method, track_record=words, record=record)
