@@ -48,6 +48,8 @@ class Row:
     def baselines(self) -> list[str]:
         if self.target.other_courses:
             return ["markov", "ease", "popularity"]
+        if self.data == "oulad":  # whose courses have no order
+            return ["markov", "popularity"]
         return ["markov", "syllabus", "popularity"]
 
 

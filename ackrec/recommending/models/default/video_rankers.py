@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 CountFold = Callable[[np.ndarray, np.ndarray], Counts]
 _STEPS_TO_TRUST = 300
+# In an epoch. Beyond it, on a large catalogue, these rankers would add half to a training.
+_MOST_STEPS = 30_000
 _PER_CONCEPT = "head.concept_factors", "head.concept_traits"
 
 
@@ -100,7 +102,7 @@ class VideoRanker(CandidateRanker):
             self.history_bags,
             self.other_courses,
         )
-        budget = step_budget(self.network.base) // 2
+        budget = min(step_budget(self.network.base) // 2, _MOST_STEPS)
         folds = list(builder.folds(self.run.seed, budget))
         epochs = min(self.most_epochs, settings.epochs)
         # A few steps can be learned by heart, so with so few the sources' first weights lead.
