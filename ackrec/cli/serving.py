@@ -68,6 +68,8 @@ def serve(
         "prometheus_client",
         "joserfc",
         "httpx",
+        "pygraphviz",
+        "rapidfuzz",
     )
     from ackrec.server import running
 

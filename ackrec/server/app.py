@@ -14,6 +14,7 @@ from fastapi.responses import HTMLResponse, Response
 
 from ackrec.live.store import Store, StoreUnavailable
 from ackrec.server import bodies
+from ackrec.server.explorer.page import explorer_page
 from ackrec.server.feed.replies import store_unavailable
 from ackrec.server.feed.routes import add_event_routes
 from ackrec.server.feed.xapi import add_xapi_routes
@@ -22,7 +23,6 @@ from ackrec.server.large_bodies import LargeBodies
 from ackrec.server.learner.routes import add_learner_routes
 from ackrec.server.live_options import check_live_options, checked_tool
 from ackrec.server.metrics import Metrics
-from ackrec.server.page import explorer_page
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.routes import add_routes
 from ackrec.server.service import NoTracer

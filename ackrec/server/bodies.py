@@ -203,15 +203,6 @@ class PlanReply(Reply):
     items: list[Step]
 
 
-class Match(BaseModel):
-    id: str
-    name: str
-
-
-class Matches(BaseModel):
-    items: list[Match]
-
-
 class Health(BaseModel):
     status: Literal["ok"]
     model: str = Field(description="The start of the SHA-256 of the file in use.")

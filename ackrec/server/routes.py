@@ -1,7 +1,7 @@
 """The routes for lists, plans, mastery and the explorer."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated
 
 import fastapi
 from fastapi import Depends, FastAPI, Query
@@ -14,7 +14,8 @@ from ackrec.recommending.ranking import MAX_TOP
 from ackrec.server import bodies
 from ackrec.server.batching import Batcher
 from ackrec.server.bodies import Id, LearnerRequest, ListRequest, MasteryRequest, PlanRequest
-from ackrec.server.overview import overview
+from ackrec.server.explorer.overview import OverviewRequest, overview
+from ackrec.server.explorer.search import SearchKind
 from ackrec.server.queries import learner_id
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.service import Json
@@ -135,20 +136,22 @@ def add_routes(app: FastAPI, models: ModelFiles, access: StoreAccess | None) -> 
         request = body or PlanRequest()
         return json_reply(await batched((request, await stored_learner(request))))
 
-    @app.get("/explorer/search", response_model=bodies.Matches, tags=["explorer"])
+    @app.get("/explorer/search", tags=["explorer"])
     async def search(
-        kind: Literal["learner", "video", "concept"],
+        kind: SearchKind,
         text: Annotated[str, Query(max_length=MAX_ID_CHARACTERS)] = "",
     ) -> Response:
         """For the page, and free to change: ids and names that hold the text."""
-        found = await unbatched(lambda: {"items": models.service.search_index.search(kind, text)})
-        return json_reply(found)
+        return json_reply(await unbatched(lambda: models.service.search_index.search(kind, text)))
 
     @app.post("/explorer/overview", tags=["explorer"])
-    async def learner_overview(body: PlanRequest) -> Response:
+    async def learner_overview(body: OverviewRequest) -> Response:
         """For the page, and free to change: all that it shows of a learner."""
         stored = await stored_learner(body)
-        return json_reply(await unbatched(lambda: overview(models.service, body, stored)))
+        # Read before the service, so that an old model never goes under a new one's name.
+        version = models.health()
+        shown = await unbatched(lambda: overview(models.service, body, stored))
+        return json_reply(shown | {"version": version})
 
 
 def _list_item(row: Json) -> ListItem:

@@ -22,9 +22,9 @@ from ackrec.recommending.learners import LearnerHistories
 from ackrec.recommending.recommender import Recommender
 from ackrec.results import QueryResult
 from ackrec.server.bodies import LIST_LENGTH, LearnerRequest, ListRequest, PlanRequest, ViewRow
+from ackrec.server.explorer.search import SearchIndex
 from ackrec.server.notes import request_notes
 from ackrec.server.queries import learner_id, query_of
-from ackrec.server.search import SearchIndex
 from ackrec.wording import Catalogue, Language
 from data_pipeline.base.messages import InputError
 from data_pipeline.graph.targets import Target
@@ -78,7 +78,7 @@ class Service:
 
     @cached_property
     def search_index(self) -> SearchIndex:
-        return SearchIndex(self.network.dataset)
+        return SearchIndex(self.schedule.catalogue)
 
     def warm_up(self, has_store: bool = False) -> None:
         """Answer once in each way, so that no caller waits for compiling and any fault shows."""

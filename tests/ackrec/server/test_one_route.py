@@ -91,7 +91,8 @@ def test_notes_do_not_depend_on_the_log_level_and_are_logged_only_in_python(
     body = UNKNOWN | {"user_id": "private"}
     with caplog.at_level(logging.DEBUG, "ackrec"):
         notes = [client.post(f"/v1/{route}", json=body).json()["notes"] for route in ROUTES]
-        assert client.post("/explorer/overview", json=body).json()["notes"] == notes[1]
+        shown = client.post("/explorer/overview", json=body).json()
+        assert sorted(shown["notes"] + shown["plan_notes"]) == sorted(notes[1])
         assert all(notes) and "private" not in caplog.text and "zz" not in caplog.text
         [note] = platform.model.recommend("private").attrs["notes"]
         assert note in caplog.text

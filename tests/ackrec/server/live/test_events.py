@@ -62,7 +62,7 @@ def test_stored_events_act_as_a_posted_history(live, school, store_location, use
     assert [row["concept_id"] for row in listed["items"]] == expected[ROUTES[0]]["concept_id"]
     assert listed["notes"] == []
     overview = client.post("/explorer/overview", json={"user_id": user_id}).json()
-    assert overview["recommendations"] == [row | {"video": row["title"]} for row in listed["items"]]
+    assert overview["recommendations"] == listed["items"]
 
 
 def test_undated_rows_follow_the_stored_ones(live):

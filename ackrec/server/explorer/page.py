@@ -4,13 +4,15 @@ import base64
 import hashlib
 from importlib.resources import files
 
+# They become one script, in which each may use what those before it declare.
+_SCRIPTS = ("elements.js", "requests.js", "finder.js", "map.js", "learner.js", "page.js")
+
 
 def explorer_page(needs_token: bool) -> tuple[str, dict[str, str]]:
     """The page, and the headers that let only its own script and style run."""
-    page, style, script = (
-        (files(__package__) / "explorer" / name).read_text(encoding="utf-8")
-        for name in ("page.html", "page.css", "page.js")
-    )
+    theme = (files("ackrec.reports") / "templates" / "theme.css").read_text(encoding="utf-8")
+    page, style = _read("page.html"), theme + _read("page.css")
+    script = "\n".join(map(_read, _SCRIPTS))
     page = page.replace("<body>", "<body data-needs-token>") if needs_token else page
     page = page.replace("<style></style>", f"<style>{style}</style>")
     page = page.replace("<script></script>", f'<script type="module">{script}</script>')
@@ -20,6 +22,10 @@ def explorer_page(needs_token: bool) -> tuple[str, dict[str, str]]:
         "frame-ancestors 'none'"
     )
     return page, {"content-security-policy": policy, "referrer-policy": "same-origin"}
+
+
+def _read(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
 def _hash(text: str) -> str:

@@ -1,0 +1,1 @@
+"""The explorer: a page on which staff see what any learner is told, and why."""
