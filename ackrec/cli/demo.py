@@ -41,6 +41,7 @@ def demo(
     print(f"\nThe report:      {out / 'report.html'}\nThe tables:      {out / 'data'}")
     if (out / walkthrough.LEARNER_FILE).exists():
         print(f"Learner's page:  {out / walkthrough.LEARNER_FILE}")
+    print(f"Teacher's page:  {out / walkthrough.CLASS_FOLDER / 'report.html'}")
     if done.from_text is not None:
         print(f"Found in text:   {out / walkthrough.TEXT_FOLDER / PAGE_FILE}")
     print(f"That list again: {shlex.join([program, 'recommend', model, '--user', user])}")

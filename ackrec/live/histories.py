@@ -130,7 +130,7 @@ def _with_known_ids(
     known = dataset.ids[KIND_OF_COLUMN[TABLES[table].ids[1]]]
     is_home = account_parts(learner.user_id)[0] is None
     place = attrgetter("item_id", "course_id", "site")
-    forms = {one: _forms(*one, is_home) for one in set(map(place, events))}
+    forms = {one: item_forms(*one, is_home) for one in set(map(place, events))}
     every = list({form for some in forms.values() for form in some})
     held = {form for form, at in zip(every, positions(known, every), strict=True) if at >= 0}
     ids = {one: next(filter(held.__contains__, some), None) for one, some in forms.items()}
@@ -142,7 +142,7 @@ def _with_known_ids(
     return renamed
 
 
-def _forms(item_id: str, course_id: str | None, site: str | None, is_home: bool) -> list[str]:
+def item_forms(item_id: str, course_id: str | None, site: str | None, is_home: bool) -> list[str]:
     """The ids that an import may have written for an LMS's item, the most specific first."""
     if not site or "://" in item_id:
         return [item_id]

@@ -42,7 +42,7 @@ class TrialRows:
 def read_trial(store: Store, dataset: Dataset | None) -> TrialRows:
     """Read the assignments, and the events of the store and of the data since then."""
     with store.database.explained(), store.database.engine.connect() as connection:
-        learners = _LearnerIds(store, connection)
+        learners = LearnerIds(store, connection)
         every = _frame(
             connection, select(*schema.assignments.c["user_id", "held_out", "share", "timestamp"])
         )
@@ -59,7 +59,7 @@ def read_trial(store: Store, dataset: Dataset | None) -> TrialRows:
     return TrialRows(assigned, events, syllabi, exposure, crossed, late)
 
 
-class _LearnerIds:
+class LearnerIds:
     """The id that each of a store's ids leads to."""
 
     def __init__(self, store: Store, connection: Connection) -> None:
@@ -82,7 +82,7 @@ def _frame(connection: Connection, query: Select) -> pd.DataFrame:
 
 
 def _stored_events(
-    connection: Connection, learners: _LearnerIds, assigned: pd.DataFrame
+    connection: Connection, learners: LearnerIds, assigned: pd.DataFrame
 ) -> tuple[list[pd.DataFrame], int]:
     """The events in parts, of which there is at least one, and how many are `late`."""
     events = schema.events.c

@@ -1,6 +1,7 @@
 """A teacher's page on one course, and the index of several."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -15,15 +16,18 @@ _HIGH_RISK, _HIGH_SCORE = 0.5, 0.75
 _LEAST_CHANGE = 0.03
 _SMALL_CLASS = 20
 _WEEK = pd.Timedelta(days=7)
+# The address is relative, so that it holds under a proxy's prefix, from /lti/ and /learner/ alike.
+_BUTTON = (
+    '<form class="class-button" method="post" action="../learner/{}">'
+    '<input type="hidden" name="session" value="{}"><button>{}</button></form>'
+)
 
 
-def course_page(course: CourseTables, session: str | None = None) -> Page:
-    """The page, which names no other course. A server gives the `session` that its button posts."""
+def course_page(course: CourseTables, notes: Sequence[str] = ()) -> Page:
+    """The page, which names no learner of another course."""
     page = Page(course.summary["name"], _finding(course), _about(course))
     page.template("class_style.html")
-    if session is not None:
-        page.template("class_button.html", to="page", session=session, text="See a learner’s page")
-    for note in _limits(course):
+    for note in [*notes, *_limits(course)]:
         page.note(note)
     _who_needs_help(page, course)
     class_sections.hard_concepts(page, course)
@@ -54,14 +58,19 @@ def index_page(courses: Sequence[CourseTables], files: Sequence[str]) -> Page:
     return page
 
 
-def notice_page(title: str, text: str, session: str, can_retry: bool) -> Page:
+def notice_page(title: str, text: str) -> Page:
     """What a server shows to a teacher in place of the report."""
     page = Page(title, text)
     page.template("class_style.html")
-    if can_retry:
-        page.template("class_button.html", to="class", session=session, text="Try again")
-    page.template("class_button.html", to="page", session=session, text="See a learner’s page")
     return page
+
+
+def with_buttons(html: str, session: str, can_retry: bool) -> str:
+    """Add a server's buttons, which post the `session`, to a page that several teachers share."""
+    buttons = {"class": "Try again"} if can_retry else {}
+    buttons["page"] = "See the page that learners get"
+    forms = (_BUTTON.format(to, escape(session), text) for to, text in buttons.items())
+    return html.replace("<!-- buttons -->", "".join(forms), 1)
 
 
 def _about(course: CourseTables) -> str:

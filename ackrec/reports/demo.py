@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from ackrec.classroom.class_report import class_report
 from ackrec.planning.planner import Planner
 from ackrec.recommending.recommender import Recommender
 from ackrec.recommending.training import train
+from ackrec.reports.class_files import write_class_files
 from ackrec.reports.concepts import write_concepts
 from ackrec.reports.evaluation import evaluation_page
 from ackrec.reports.sections import result_tables
@@ -27,6 +29,8 @@ from data_pipeline.tables.writing import write_tables
 
 MODEL_FILE, TRACER_FILE = "model.ackrec", "tracer.ackrec"
 TEXT_FOLDER, LEARNER_FILE = "from-text", "learner.html"
+CLASS_FOLDER = "class"
+_CLASS_COURSE, _CLASS_DAY = "k01", "2024-06-01"  # in the middle of the course
 # Enough to show mastery and plans, in a few seconds.
 _TRACER_SETTINGS = {"epochs": 3}
 _TEXT_LIST_LENGTH = 5
@@ -50,7 +54,7 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
     Then do without the sample's concepts: find them in its transcripts, and recommend those.
 
     Args:
-        out: The folder for the data, the models, the lists, the report and one learner's page.
+        out: The folder for the data, the models, the lists, the reports and one learner's page.
         seed: The random seed of the models.
         device: "auto", "cpu", "cuda" or "cuda:N".
 
@@ -77,6 +81,9 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
         protocol = evaluation.protocol
         user = protocol.ids["learner"][protocol.queries.learner[example_queries(protocol)[1]]]
         _write_learner_page(staged / LEARNER_FILE, recommender, tracer, user)
+        (staged / CLASS_FOLDER).mkdir()
+        report = class_report(staged / "data", _CLASS_COURSE, _CLASS_DAY)
+        write_class_files(report, staged / CLASS_FOLDER)
         from_text = _from_text(staged / TEXT_FOLDER, user, seed, device)
     evaluation.notes.append(_SYNTHETIC_NOTE)
     return Demo(evaluation, lists[lists["user_id"] == user].reset_index(drop=True), from_text)

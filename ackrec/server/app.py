@@ -27,6 +27,7 @@ from ackrec.server.reloading import ModelFiles
 from ackrec.server.routes import add_routes
 from ackrec.server.service import NoTracer
 from ackrec.server.store_access import StoreAccess
+from ackrec.server.teacher.making import DataFolder
 from ackrec.wording import Catalogue, Translations
 from data_pipeline.base.messages import InputError
 from data_pipeline.tables.schema import DateOrder
@@ -155,7 +156,8 @@ def create_app(
         add_event_routes(app, models, access, metrics)
         add_xapi_routes(app, access, metrics)
     if access is not None:
-        add_learner_routes(app, models, access, tool)
+        folder = None if catalogue is None else DataFolder(Path(catalogue), dates, encoding)
+        add_learner_routes(app, models, access, tool, folder)
     page, headers = explorer_page(needs_token=bool(token))
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

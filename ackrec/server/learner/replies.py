@@ -21,12 +21,17 @@ async def form_fields(request: Request) -> dict[str, str]:
     return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 
-def page_reply(html: str, frame_origins: Sequence[str], status: int = 200) -> HTMLResponse:
-    """A page that can run no script, load nothing, and be framed only by these sites."""
+def page_reply(
+    html: str, frame_origins: Sequence[str], status: int = 200, style: str | None = None
+) -> HTMLResponse:
+    """A page that can run no script, load nothing, and be framed only by these sites.
+
+    `style` is the policy's source of styles, by default the learner's page's own.
+    """
     ancestors = " ".join(frame_origins) or "'none'"
     policy = (
-        f"default-src 'none'; style-src {style_hash()}; img-src data:; base-uri 'none'; "
-        f"form-action 'self'; frame-ancestors {ancestors}"
+        f"default-src 'none'; style-src {style or style_hash()}; img-src data:; "
+        f"base-uri 'none'; form-action 'self'; frame-ancestors {ancestors}"
     )
     return HTMLResponse(html, status, {"content-security-policy": policy, **_NO_REFERRER})
 

@@ -27,6 +27,8 @@ from ackrec.server.reloading import ModelFiles
 from ackrec.server.routes import LearnerId
 from ackrec.server.sealing import seconds_from_now
 from ackrec.server.store_access import StoreAccess
+from ackrec.server.teacher.making import DataFolder
+from ackrec.server.teacher.pages import TeacherPages
 from data_pipeline.base.messages import InputError, warn
 
 
@@ -37,9 +39,13 @@ class LinkReply(BaseModel):
 
 
 def add_learner_routes(
-    app: FastAPI, models: ModelFiles, access: StoreAccess, tool: LtiTool | None
+    app: FastAPI,
+    models: ModelFiles,
+    access: StoreAccess,
+    tool: LtiTool | None,
+    folder: DataFolder | None,
 ) -> None:
-    """Add the page and its links and, with a `tool`, the LTI launch."""
+    """Add the page and its links and, with a `tool`, the LTI launch and the class report."""
     pages = LearnerPages(models, access, tool.origins if tool else [])
     sealer, router = pages.sealer, APIRouter(include_in_schema=False)
 
@@ -95,7 +101,8 @@ def add_learner_routes(
 
     if tool is not None:
         _warn_of_no_links(models.service.schedule.catalogue)
-        add_lti_routes(router, Launcher(tool, access), pages)
+        teachers = TeacherPages(models, access, tool.origins, folder)
+        add_lti_routes(router, Launcher(tool, access), pages, teachers)
     app.include_router(router)
 
 

@@ -10,6 +10,7 @@ CLICK_SECONDS = 86_400
 _TEACHING_ROLES = {
     "http://purl.imsglobal.org/vocab/lis/v2/membership#Instructor",
     "http://purl.imsglobal.org/vocab/lis/v2/membership#Administrator",
+    "Instructor",  # LTI still allows a context role, and no other, to go by its short name
 }
 
 

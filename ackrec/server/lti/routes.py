@@ -8,12 +8,15 @@ from ackrec.server.learner.replies import form_fields, redirect_reply
 from ackrec.server.learner.sessions import SESSION_SECONDS, LearnerSession
 from ackrec.server.lti.launching import Launcher, LaunchRefused
 from ackrec.server.sealing import seconds_from_now
+from ackrec.server.teacher.pages import TeacherPages
 from data_pipeline.base.messages import log
 
 _LONGEST_TITLE = 200
 
 
-def add_lti_routes(router: APIRouter, launcher: Launcher, pages: LearnerPages) -> None:
+def add_lti_routes(
+    router: APIRouter, launcher: Launcher, pages: LearnerPages, teachers: TeacherPages
+) -> None:
     def refused(request: Request, refusal: LaunchRefused) -> Response:
         log.warning(f"An LTI launch was refused. {refusal.cause}.")
         message = "unavailable" if refusal.status == 503 else "refused"
@@ -43,7 +46,16 @@ def add_lti_routes(router: APIRouter, launcher: Launcher, pages: LearnerPages) -
             # Open edX sends no locale.
             language=pages.language(request, launch.locale).code,
         )
+        if session.is_instructor and session.course_id is not None:
+            return await teachers.show(session)
         return await pages.show(session)
+
+    @router.post("/learner/class")
+    async def class_page(request: Request) -> Response:
+        session = pages.sealer.open(LearnerSession, (await form_fields(request)).get("session", ""))
+        if session is None:
+            return pages.message("invalid", 401, pages.language(request))
+        return pages.expired(session) if session.has_expired else await teachers.show(session)
 
     @router.get("/lti/jwks")
     async def lti_key_set() -> dict[str, list]:

@@ -92,6 +92,7 @@ def test_what_was_shown_and_clicked_is_recorded(tool, moodle, school):
 def test_the_session_keeps_the_roles_and_a_teacher_is_not_recorded(tool, moodle, role, teaches):
     user = f"teacher-{teaches}"
     page = moodle.launch(tool, user, "4", {f"{CLAIM}roles": [ROLE + role]})
+    page = page.post()  # a teacher goes on from the class report
     with Store.open(tool.store) as store:
         session = Sealer(store.secret).open(LearnerSession, page.html.forms[0].fields["session"])
     assert (session.course_id, session.roles) == ("4", (ROLE + role,))

@@ -1,0 +1,1 @@
+"""The class report that a teacher gets on launching the tool."""

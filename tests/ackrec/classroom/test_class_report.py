@@ -1,0 +1,163 @@
+"""The class report, from tables to files."""
+
+import subprocess
+import sys
+
+import lxml.html
+import pandas as pd
+import pytest
+
+import ackrec
+from ackrec.cli.main import run
+
+AS_OF = "2024-03-31"
+MARKUP = '=1+1<img src=x onerror="alert(1)">'
+
+
+def frame(columns, rows):
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def school():
+    """In course A, u0 to u3 are active, u4 and u5 stopped, u6 left, u7 finished, u8 never came.
+
+    u0 to u2 fail k1 and k2, which needs k0 and k1. Course B has views alone.
+    """
+    watched = {"u0": 3, "u1": 3, "u2": 3, "u3": 3, "u4": 2, "u5": 2, "u6": 1, "u7": 4}
+    views = [(u, f"v{at}", f"2024-03-0{at + 1}") for u in watched for at in range(watched[u])]
+    views += [(u, "v1", "2024-03-28") for u in ("u0", "u1", "u2")]
+    views += [("u3", "v2", "2024-03-03 00:05"), ("b0", "w0", "2024-03-30")]
+    answers = [
+        (f"u{u}", f"q{q}", int(q < 2 or u == 3), f"2024-03-29 10:0{q}")
+        for u in range(4)
+        for q in range(6)
+    ]
+    enrolled = [(f"u{u}", "A", "2024-03-01", "2024-03-10" * (u == 6)) for u in range(9)]
+    return {
+        "views": frame("user_id video_id timestamp", views),
+        "answers": frame("user_id question_id correct timestamp", answers),
+        "enrollments": frame(
+            "user_id course_id timestamp left", [*enrolled, ("b0", "B/..", "2024-03-29", "")]
+        ),
+        "course_videos": frame(
+            "course_id video_id position",
+            [*(("A", f"v{at}", at) for at in range(4)), ("B/..", "w0", 0)],
+        ),
+        "course_questions": frame("course_id question_id", [("A", f"q{q}") for q in range(7)]),
+        "question_concepts": frame(
+            "question_id concept_id", [(f"q{q}", f"k{q // 2}") for q in range(7)]
+        ),
+        "prerequisites": frame("prerequisite_id concept_id", [("k0", "k2"), ("k1", "k2")]),
+        "concepts": frame("concept_id name", [("k2", MARKUP)]),
+        "videos": frame("video_id name", [("v1", MARKUP)]),
+        "learners": frame("user_id name", [("u0", MARKUP), ("u1", "Student"), ("u2", "Student")]),
+    }
+
+
+def written(tables, folder, **options):
+    ackrec.write_class_report(ackrec.class_report(tables, **{"as_of": AS_OF} | options), folder)
+    return {path.name: path.read_text("utf-8") for path in folder.glob("[!.]*")}
+
+
+def text_of(html):
+    return " ".join(lxml.html.fromstring(html).find("body/main").text_content().split())
+
+
+@pytest.fixture(scope="module")
+def report():
+    return ackrec.class_report(school(), "A", AS_OF)
+
+
+def test_only_those_who_went_quiet_unfinished_have_stopped(report):
+    states = report.learners.set_index("user_id")["state"].sort_index().tolist()
+    assert states == [*["active"] * 4, "stopped", "stopped", "finished", "not started"]
+    videos = report.videos
+    assert videos["video_id"].tolist() == ["v0", "v1", "v2", "v3"]
+    assert videos["viewers"].tolist() == [8, 7, 5, 1]
+    assert videos["stopped"].tolist() == [1, 2, 0, 0]
+    assert videos["rewatched"].tolist() == [0, 3, 0, 0]
+    assert report.weeks["active"].tolist()[-2:] == [0, 4]
+
+
+def test_a_visit_long_after_the_end_stops_nobody():
+    tables = school() | {"courses": frame("course_id closes", [("A", AS_OF)])}
+    tables["views"].loc[99] = "u4", "v0", "2024-08-01"
+    assert ackrec.class_report(tables, "A", "2024-09-01").courses["active"].item() == 5
+
+
+def test_the_weak_prerequisite_is_named_behind_a_hard_concept(report):
+    concepts = report.concepts.set_index("concept_id")
+    assert concepts["hard"].to_dict() == {"k1": True, "k2": True, "k0": False}
+    assert concepts.loc["k2", ["share_weak", "prerequisite_id"]].tolist() == [0.75, "k1"]
+    assert report.questions.set_index("question_id")["answers"]["q6"] == 0
+
+
+def test_each_course_has_a_page_of_its_own_in_which_names_stay_text(tmp_path):
+    files = written(school(), tmp_path)
+    own, other = lxml.html.fromstring(files["report.html"]).xpath("//h2/a/@href")
+    assert own == "course-A.html" and "u4" not in text_of(files[other])
+    assert "b0" not in text_of(files[own]) and "Student (u1)" in text_of(files[own])
+    assert MARKUP in text_of(files[own]) and not any(
+        "<img" in files[n] for n in (own, "report.html")
+    )
+    for name in ("learners", "concepts", "videos"):
+        assert f"'{MARKUP}" in pd.read_csv(tmp_path / f"{name}.csv")["name"].tolist()
+    assert files["learners.csv"].startswith("user_id,course_id,risk,reason,")
+    assert files["questions.csv"].startswith("question_id,answers,share_right,discrimination,flag,")
+    assert "cannot tell which concepts are hard" in files[other] and "first week" in files[other]
+    assert "one person can decide" in files[own] and "once 20 learners" in files[own]
+
+
+def with_later_rows(tables):
+    later = "2024-04-02"
+    tables["views"].loc[99] = "a", "new video", later
+    tables["views"].loc[100] = "u4", "v3", later
+    for at, question in enumerate(["q2", "q3", "q4", "a new question"]):
+        tables["answers"].loc[99 + at] = "u0", question, 1, later
+    tables["enrollments"].loc[99] = "a", "A", later, ""
+    tables["enrollments"].loc[0, "left"] = later
+    return tables | {
+        "outcomes": frame("user_id course_id passed timestamp", [("u4", "A", 1, later)])
+    }
+
+
+def test_later_rows_change_no_file(tmp_path):
+    assert written(school(), tmp_path / "a") == written(with_later_rows(school()), tmp_path / "b")
+
+
+def test_a_tracer_gets_no_later_answer_though_it_holds_them(report):
+    tracer = ackrec.train_tracer(with_later_rows(school()), "bkt")
+    traced = ackrec.class_report(with_later_rows(school()), "A", AS_OF, tracer).mastery
+    mastery = traced.pivot(index="user_id", columns="concept_id", values="mastery")
+    assert mastery.loc["u0"].tolist() == pytest.approx(mastery.loc["u1"].tolist())
+    assert traced["mastery"].tolist() != report.mastery["mastery"].tolist()
+
+
+@pytest.mark.parametrize("table", ["views", "answers", "enrollments"])
+@pytest.mark.parametrize("dated", [True, False])
+def test_any_one_table_gives_a_page(tmp_path, table, dated):
+    rows = school()[table].drop(columns=[] if dated else ["timestamp"])
+    page = written({table: rows}, tmp_path, courses="A" if table == "enrollments" else None)
+    assert "u0" in text_of(page["report.html"]) and " nan" not in text_of(page["report.html"])
+    if table == "views" and not dated:
+        assert pd.read_csv(tmp_path / "videos.csv")["stopped"].isna().all()
+
+
+def test_the_command_spares_the_data_and_needs_no_torch(tmp_path, capsys):
+    data = tmp_path / "data"
+    data.mkdir()
+    for name, rows in school().items():
+        rows.to_csv(data / f"{name}.csv", index=False)
+    before = {path: path.read_bytes() for path in data.iterdir()}
+    command = ["class", str(data), "--as-of", AS_OF, "--out"]
+    for out in (data, data / "Clicks", data / "captions"):
+        assert run([*command, str(out)]) == 2
+    assert run([*command, str(tmp_path / "out"), "--course", "a"]) == 2
+    assert "The nearest are: A" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in data.iterdir()} == before
+
+    assert run([*command, str(tmp_path / "out")]) == 0
+    again = [*command, str(tmp_path / "out"), "--course", "A"]
+    script = f"import sys, ackrec.cli.main as m; sys.exit(m.run({again}) or 'torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert not list((tmp_path / "out").glob("course-*"))
