@@ -42,7 +42,9 @@ class ClassContent:
     def _add_questions_as_concepts(self) -> None:
         own = sparse.eye_array(len(self.question_ids), format="csr")
         self.question_concepts = sparse.hstack([self.question_concepts, own], format="csr")
-        names = np.where(self.question_texts == "", self.question_ids, self.question_texts)
+        texts = self.question_texts
+        names = np.where(pd.Index(texts).duplicated(False), self.question_ids + ": " + texts, texts)
+        names = np.where(texts == "", self.question_ids, names)
         self.concept_ids = np.concatenate([self.concept_ids, self.question_ids])
         self.concept_names = np.concatenate([self.concept_names, names])
         size = len(self.concept_ids)

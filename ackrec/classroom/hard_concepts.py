@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 FEWEST_LEARNERS = 3  # for a concept to be called hard, or to be blamed for another
 HARD_SHARE = 1 / 3  # of a hard concept's learners, at least so many are weak on it
+_CAUSE_SHARE = 0.5  # of those, at least so many are weak on the prerequisite that is named
 _PRIOR_ANSWERS = 5
 _PRIOR_LEARNERS = 5  # in ranking, so that two learners of two do not head the list
 
@@ -33,11 +34,10 @@ def learner_mastery(
 
     `answers` are the course's, oldest first, with `question` as an index.
     """
-    if not len(answers):
+    if not content.question_concepts[answers["question"].unique()].nnz:
         columns = {"member": "int64", "concept": "int64", "mastery": "float64", "answers": "int64"}
         return pd.DataFrame(columns=list(columns)).astype(columns)
-    # Marked work seldom gets full marks, and a good mark is no sign of weakness.
-    is_right = (answers["correct"] > 0) | (answers["credit"] >= WEAK)
+    is_right = answers["correct"] > 0
     item = 2 * answers["question"].to_numpy(np.int64) + is_right.to_numpy()
     if "timestamp" in answers:
         moment = np.cumsum(opens_run(times_of(answers)))
@@ -57,6 +57,16 @@ def learner_mastery(
             "answers": pairs.answers,
         }
     )
+    if (is_partial := answers["credit"].between(0, 1, "neither")).any():
+        # Right or wrong says little of marked work, so there the mean mark stands for mastery.
+        cells = answers["member"], answers["question"]
+        shape = len(course.members), len(content.question_ids)
+        marks, partial = (
+            sparse.csr_array((values.to_numpy(float), cells), shape) @ content.question_concepts
+            for values in (answers["credit"], is_partial)
+        )
+        at = pairs.learner, pairs.concept
+        rows["mastery"] = np.where(partial[at] > 0, marks[at] / pairs.answers, rows["mastery"])
     if tracer is not None:
         user_ids = course.members["user_id"].to_numpy(object)[pairs.learner]
         keys = pd.MultiIndex.from_arrays([user_ids, content.concept_ids[pairs.concept]])
@@ -142,7 +152,7 @@ def _weak_prerequisites(
     tried = sparse.csr_array((np.ones(len(mastery)), cells), shape)
     compared = weak[concept].multiply(tried[needed]).sum(axis=1)
     shares = share(weak[concept].multiply(weak[needed]).sum(axis=1), compared)
-    is_cause = (compared >= FEWEST_LEARNERS) & (shares >= HARD_SHARE) & (concept != needed)
+    is_cause = (compared >= FEWEST_LEARNERS) & (shares >= _CAUSE_SHARE) & (concept != needed)
     for edge in sorted(np.flatnonzero(is_cause), key=lambda edge: shares[edge]):
         behind[concept[edge]], also_weak[concept[edge]] = needed[edge], shares[edge]
     return behind, also_weak

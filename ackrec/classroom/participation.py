@@ -83,7 +83,8 @@ def video_statistics(course: Course, states: pd.DataFrame, content: ClassContent
     others = np.setdiff1d(np.union1d(syllabus, pair_video), placed)
     order = np.concatenate([placed, others[np.argsort(usual_place[others], kind="stable")]])
 
-    latest = _latest_videos(member, video, time, order, len(states))
+    # The last that was new to them, since a home page or a forum is often opened last of all.
+    latest = _latest_videos(pair_member, pair_video, first, order, len(states))
     state = states["state"].to_numpy()
     stopped = np.bincount(latest[np.isin(state, [STOPPED, LEFT]) & (latest >= 0)], minlength=size)
     if not (time > UNDATED).any():

@@ -1,11 +1,13 @@
 """A teacher's page on one course, and the index of several."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 import pandas as pd
 
+from ackrec.classroom.participation import FINISHED, NOT_STARTED
 from ackrec.reports import class_sections
 from ackrec.reports.class_tables import CourseTables, day
 from ackrec.reports.page import Page
@@ -13,8 +15,8 @@ from data_pipeline.base.messages import counted
 
 _FIRST_LEARNERS, _MOST_LEARNERS, _LEARNERS_IN_INDEX = 15, 2_500, 5
 _HIGH_RISK, _HIGH_SCORE = 0.5, 0.75
-_LEAST_CHANGE = 0.03
-_SMALL_CLASS = 20
+_LEAST_CHANGE, _SHARP_RISE, _RISING_LEARNERS = 0.03, 0.1, 5
+_SMALL_CLASS, _MOST_ABSENT = 20, 10
 _WEEK = pd.Timedelta(days=7)
 # The address is relative, so that it holds under a proxy's prefix, from /lti/ and /learner/ alike.
 _BUTTON = (
@@ -53,7 +55,7 @@ def index_page(courses: Sequence[CourseTables], files: Sequence[str]) -> Page:
             title=course.summary["name"],
             about=_about(course),
             finding=_finding(course),
-            learners=_learner_rows(course, _LEARNERS_IN_INDEX),
+            learners=_learner_rows(course, _apart(course.learners)[0].head(_LEARNERS_IN_INDEX)),
         )
     return page
 
@@ -83,11 +85,11 @@ def _about(course: CourseTables) -> str:
 
 def _finding(course: CourseTables) -> str:
     learners, summary = course.learners, course.summary
-    high = int((learners["risk"] >= _HIGH_RISK).sum())
-    if (learners["state"] == "not started").all():
+    high = int(_is_high(course, learners).sum())
+    if (learners["state"] == NOT_STARTED).all():
         sentences = ["No learner has any recorded activity in this course."]
     elif summary["method"] == "rule":
-        first = ", ".join(learners["label"].head(min(3, -(-len(learners) // 5))))
+        first = ", ".join(_apart(learners)[0]["label"].head(min(3, math.ceil(len(learners) / 5))))
         sentences = [f"First in need of help: {first}."]
     elif high:
         verb = "is" if high == 1 else "are"
@@ -131,16 +133,38 @@ def _limits(course: CourseTables) -> list[str]:
     return notes
 
 
+def _apart(learners: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The learners to rank, and those who have not started if they would crowd the others out."""
+    is_absent = learners["state"] == NOT_STARTED
+    if _MOST_ABSENT < is_absent.sum() < len(learners):
+        return learners[~is_absent], learners[is_absent]
+    return learners, learners[:0]
+
+
+def _learner_list(
+    page: Page, course: CourseTables, learners: pd.DataFrame, shown: int, summary: str
+) -> None:
+    """The first few, and the rest folded under `summary`."""
+    rows = _learner_rows(course, learners.head(_MOST_LEARNERS))
+    values = {"first": rows[:shown], "rest": rows[shown:], "unlisted": len(learners) - len(rows)}
+    page.template("class_learners.html", summary=summary, **values)
+
+
 def _who_needs_help(page: Page, course: CourseTables) -> None:
-    summary, rows = course.summary, _learner_rows(course, _MOST_LEARNERS)
+    summary = course.summary
     scale = "It runs from 0 to 100." if summary["method"] == "rule" else "From 50% it is high."
     page.section("Who needs help", f"{summary['meaning']} {scale}")
-    page.template(
-        "class_learners.html",
-        first=rows[:_FIRST_LEARNERS],
-        rest=rows[_FIRST_LEARNERS:],
-        unlisted=len(course.learners) - len(rows),
-    )
+    ranked, absent = _apart(course.learners)
+    if len(absent):
+        _learner_list(page, course, absent, 0, f"{len(absent):,} have not started. Show them")
+        page.text("Of those who have started:")
+    others = ranked.iloc[_FIRST_LEARNERS:]
+    _learner_list(page, course, ranked, _FIRST_LEARNERS, f"Show the other {len(others):,}")
+    rising = others[(others["change"] >= _SHARP_RISE) & (others["state"] != FINISHED)]
+    if len(rising):
+        page.subsection("Others whose risk rose most this week")
+        rising = rising.nlargest(_RISING_LEARNERS, "change")
+        _learner_list(page, course, rising, len(rising), "")
     page.subsection("How far to trust this", summary["track_record"], summary["description"])
 
 
@@ -150,20 +174,25 @@ def _risk_text(course: CourseTables, risk: float) -> str:
     return f"{min(max(risk, 0.01), 0.99):.0%}" if risk else "0%"
 
 
-def _learner_rows(course: CourseTables, most: int) -> list[dict[str, Any]]:
-    rows = course.learners.head(most)
-    return [
-        {
-            "label": label,
-            "risk": _risk_text(course, risk),
-            "is_high": risk >= (_HIGH_SCORE if course.summary["method"] == "rule" else _HIGH_RISK),
-            "reason": reason[:1].upper() + reason[1:],
-            "change": _change_text(change),
-        }
-        for label, risk, reason, change in zip(
-            rows["label"], rows["risk"], rows["reason"], rows["change"], strict=True
-        )
-    ]
+def _is_high(course: CourseTables, learners: pd.DataFrame) -> pd.Series:
+    """Whoever has been through the course is likely to go quiet, which is no cause for alarm."""
+    method = course.summary["method"]
+    is_high = learners["risk"] >= (_HIGH_SCORE if method == "rule" else _HIGH_RISK)
+    return is_high & ((learners["state"] != FINISHED) | (method == "outcomes"))
+
+
+def _learner_rows(course: CourseTables, learners: pd.DataFrame) -> list[dict[str, Any]]:
+    reasons = learners["reason"].mask(
+        learners["state"] == FINISHED, "has been through the course; " + learners["reason"]
+    )
+    columns = {
+        "label": learners["label"],
+        "risk": [_risk_text(course, risk) for risk in learners["risk"]],
+        "is_high": _is_high(course, learners),
+        "reason": [reason[:1].upper() + reason[1:] for reason in reasons],
+        "change": map(_change_text, learners["change"]),
+    }
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _change_text(change: float) -> str:

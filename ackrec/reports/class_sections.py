@@ -41,8 +41,9 @@ def hard_concepts(page: Page, course: CourseTables) -> None:
         return
     source = "the tracer’s estimate" if summary["is_traced"] else "an estimate"
     page.text(
-        f"Mastery is {source} of a learner’s chance to get the next question on a concept right. "
-        "Below 60% they are weak on it. A concept is hard if a third of its learners are weak."
+        f"Mastery is {source} of a learner’s chance to get the next question on a concept right, "
+        "or for marked work their average mark. Below 60% they are weak on it. A concept is hard "
+        "if a third of its learners are weak."
     )
     if not summary["has_question_tags"]:
         page.text("No question is tagged with a concept, so each question stands for one here.")
@@ -95,12 +96,13 @@ def questions(page: Page, course: CourseTables) -> None:
         lowest["rank"] /= answered["answers"] + 2
         page.template("class_questions.html", rows=_question_rows(lowest.nsmallest(5, "rank")))
         return
-    judged = f"Judged by first tries: {counted(int(is_judged.sum()), 'question')}."
+    outcome = ", and none stands out" * remarked.empty
+    judged = f"First tries at {counted(int(is_judged.sum()), 'question')} were checked{outcome}."
     if few := int((~is_judged).sum()):
-        judged += f" Not judged, with under {FEWEST_ANSWERS} answers: {few:,}."
+        judged += f" The other {few:,} had fewer than the {FEWEST_ANSWERS} answers that this takes."
     if answered["discrimination"].isna().all():
         judged += " There are too few different marks to tell strong learners from weak ones."
-    page.text(judged + " None stands out." * remarked.empty)
+    page.text(judged)
     flagged, others = remarked[remarked["flag"] != ""], remarked[remarked["flag"] == ""]
     if len(flagged):
         page.template("class_questions.html", rows=_question_rows(flagged))
@@ -160,9 +162,9 @@ def where_learners_stop(page: Page, course: CourseTables) -> None:
         caption = "Learners who opened each resource, from the first to the last"
         _columns(page, caption, videos["name"].tolist(), videos["viewers"].tolist())
     if videos["stopped"].isna().all():
-        column, caption = "latest", "Where most learners were last seen; they may still be active"
+        column, caption = "latest", "How far most learners have come; they may still be active"
     else:
-        column, caption = "stopped", "The last resource of those who stopped or withdrew"
+        column, caption = "stopped", "The last new resource of those who stopped or withdrew"
     places = videos[videos[column] > 0].nlargest(_MOST_VIDEOS, column)
     most = places[column].max()
     rows = [

@@ -92,6 +92,15 @@ def test_the_weak_prerequisite_is_named_behind_a_hard_concept(report):
     assert report.questions.set_index("question_id")["answers"]["q6"] == 0
 
 
+def test_marked_work_counts_by_its_mark():
+    tables = school()
+    answers = tables["answers"].astype({"correct": float})
+    answers.loc[answers["question_id"].isin(["q0", "q1"]), "correct"] = [0.9, 0.8] * 4
+    concepts = ackrec.class_report(tables | {"answers": answers}, "A", AS_OF).concepts
+    row = concepts.set_index("concept_id").loc["k0"]
+    assert (row["mastery"], row["share_right"], row["hard"]) == (pytest.approx(0.85), 0, False)
+
+
 def test_each_course_has_a_page_of_its_own_in_which_names_stay_text(tmp_path):
     files = written(school(), tmp_path)
     own, other = lxml.html.fromstring(files["report.html"]).xpath("//h2/a/@href")
