@@ -1,20 +1,35 @@
 """Describing each group in words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from ackrec.classroom.column_names import labels, names_a_count, names_conduct
+
+LITTLE_WORK = "handed in little or nothing"
 # In standard deviations from the mean of all students.
-_NOTABLE, _EXTREME = 0.3, 1.5
-_MOST_TRAITS = 4
-_COUNTS = re.compile(r"(?i)\b(done|answered|submitted|days|views|clicks|posts|logins|absences)$")
+_SLIGHT, NOTABLE, _EXTREME = 0.1, 0.3, 1.5
+_MOST_TRAITS = 3  # on each side
+_LONGEST_NAME = 40
+_NUMBERED = re.compile(r"(\D{2,}?)[\s#.-]*\d.*")
 
 
-def describe(z_scores: np.ndarray, names: Sequence[str]) -> list[str]:
-    """Give each row of `z_scores` (groups, indicators) its own phrase, strongest trait first."""
-    labels = [name.replace("_", " ").strip() for name in names]
-    phrases = [_phrase(row, labels) for row in z_scores]
+def describe(
+    z_scores: np.ndarray, names: Sequence[str], lacking: np.ndarray | None = None
+) -> list[str]:
+    """Give each row of `z_scores` (groups, indicators) its own phrase: high traits, then low.
+
+    `lacking` marks the indicators that most of a group's members are missing.
+    """
+    words = labels(names, _LONGEST_NAME)
+    z_scores = np.nan_to_num(z_scores)
+    phrases = [_phrase(row, words) for row in z_scores]
+    for group, row in enumerate(() if lacking is None else lacking):
+        if missing := [word for word, lacks in zip(words, row, strict=True) if lacks]:
+            more = f" and {len(missing) - 2} more" * (len(missing) > 2)
+            phrases[group] += f"; most have no {' or '.join(missing[:2])}{more}"
     described = list(phrases)
     for group, phrase in enumerate(phrases):
         alike = [other for other, same in enumerate(phrases) if same == phrase and other != group]
@@ -23,22 +38,47 @@ def describe(z_scores: np.ndarray, names: Sequence[str]) -> list[str]:
             gaps = z_scores[group] - z_scores[closest]
             widest = np.abs(gaps).argmax()
             side = "higher" if gaps[widest] > 0 else "lower"
-            described[group] += f" ({side} {labels[widest]} than group {closest + 1})"
+            described[group] += f" ({side} {words[widest]} than group {closest + 1})"
     return described
 
 
-def _phrase(z_scores: np.ndarray, labels: list[str]) -> str:
+def _phrase(z_scores: np.ndarray, words: list[str]) -> str:
+    traits = _by_series(z_scores, words)
     # Rounded, so that indicators which tie keep the order of their columns.
-    order = np.argsort(-np.abs(z_scores).round(3), kind="stable")
-    notable = [at for at in order if abs(z_scores[at]) >= _NOTABLE]
-    traits = [_trait(z_scores[at], labels[at]) for at in notable[:_MOST_TRAITS]]
-    more = f", and {len(notable) - len(traits)} more" if len(notable) > len(traits) else ""
-    return ", ".join(traits) + more or "near the average throughout"
+    strongest = sorted(traits, key=lambda word: -round(abs(traits[word]), 3))
+    sides = []
+    for side, sign in (("high", 1), ("low", -1)):
+        notable = [word for word in strongest if sign * traits[word] >= NOTABLE]
+        named = notable if len(notable) <= _MOST_TRAITS + 1 else notable[:_MOST_TRAITS]
+        if named:
+            more = f", and {len(notable) - len(named)} more {side}" * (len(notable) > len(named))
+            sides.append(", ".join(_trait(traits[word], word) for word in named) + more)
+    if sides:
+        return "; ".join(sides)
+    if abs(z_scores.mean()) >= _SLIGHT:
+        return f"a little {'above' if z_scores.mean() > 0 else 'below'} the average overall"
+    return "near the average throughout"
 
 
-def _trait(z_score: float, label: str) -> str:
-    if _COUNTS.search(label):
+def _by_series(z_scores: np.ndarray, words: list[str]) -> dict[str, float]:
+    """Take numbered columns such as Quiz 1 to Quiz 9 as one, where they tell the same story."""
+    series: dict[str, dict[str, float]] = defaultdict(dict)
+    for word, z_score in zip(words, z_scores.tolist(), strict=True):
+        numbered = None if names_conduct(word) else _NUMBERED.fullmatch(word)
+        series[f"{numbered[1]} marks" if numbered else word][word] = z_score
+    traits = {}
+    for name, members in series.items():
+        values = np.array(list(members.values()))
+        agree = abs(values.mean()) >= NOTABLE and np.mean(values * np.sign(values.mean()) > 0) > 0.8
+        has_exception = (values * np.sign(values.mean()) <= -NOTABLE).any()
+        is_one = len(values) > 1 and agree and not has_exception
+        traits |= {name: values.mean()} if is_one else members
+    return traits
+
+
+def _trait(z_score: float, word: str) -> str:
+    if names_a_count(word):
         low, high = "few", "many"
     else:
-        low, high = "little" if label.lower() == "activity" else "low", "high"
-    return f"{'very ' * int(abs(z_score) >= _EXTREME)}{high if z_score > 0 else low} {label}"
+        low, high = "little" if word.lower() == "activity" else "low", "high"
+    return f"{'very ' * int(abs(z_score) >= _EXTREME)}{high if z_score > 0 else low} {word}"

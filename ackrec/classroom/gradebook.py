@@ -3,63 +3,88 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from data_pipeline.base.messages import InputError, counted, first_few
+from ackrec.classroom.column_names import names_an_id
+from ackrec.classroom.gradebook_cells import MarkColumn, read_marks, refuse_stray_words, word_notes
+from ackrec.classroom.gradebook_columns import mark_columns
+from ackrec.classroom.gradebook_rows import other_rows
+from ackrec.classroom.student_names import is_name_column, student_names
+from data_pipeline.base.messages import InputError, counted, first_few, unknown
 from data_pipeline.base.parameters import parameter
 from data_pipeline.tables import reading
-from data_pipeline.tables.reading.cells import Cells, header_key, is_text
+from data_pipeline.tables.reading.cells import Cells
 
-# How Moodle, R, numpy, Excel and teachers write an empty cell.
-_NO_VALUE = r"(?i)^([-–—]|#?n/a|na|nan)$"
-_SUMMARY = r"(?i)^((class |overall |grand )?(totals?|average|mean|median)|合计|总计|平均分?):?$"
-_MAXIMA = r"(?i)^\s*(points possible|max(imum|\.)? (points|marks?|score)|out of|满分):?\s*$"
-_NAMES_AN_ID = re.compile(
-    r"(?i)(^|[\W_])id([\W_]|$)|^(user|student)[\W_]*(id|no\.?|number)$|^unnamed: \d+$"
-    r"|^(no\.?|#|index|row|学号|序号|\(\d+\))$"
-)
+
+@dataclass(frozen=True)
+class GradebookOptions:
+    """What the user has said about a gradebook. `cluster` describes the fields."""
+
+    id_column: str | None = None
+    ignore: Collection[str] = ()
+    keep: Collection[str] = ()
+    missing: Collection[str] = ()
+    excused: Collection[str] = ()
+    only: Collection[str] | None = None  # the indicators; otherwise every column of marks is one
+
+
+@dataclass(frozen=True)
+class Gradebook:
+    """Each student's indicators. All fields are indexed by user_id."""
+
+    values: pd.DataFrame  # NaN where there is no value
+    excused: pd.DataFrame  # True where none is owed
+    names: pd.Series  # empty where unknown
+    answers: pd.Series | None = None  # how many questions the student answered
+    from_answers: tuple[str, ...] = ()  # the indicators that rest on those
 
 
 def read_gradebook(
     table: str | os.PathLike[str] | pd.DataFrame,
     notes: list[str],
-    id_column: str | None = None,
-    ignore: Collection[str] = (),
-    only: Collection[str] | None = None,
+    options: GradebookOptions,
     encoding: str | None = None,
-) -> pd.DataFrame:
-    """Read indicators as floats by user_id, NaN where empty, adding what is left out to `notes`.
-
-    `only` names the indicators; otherwise every numeric column is one.
-    """
-    cells = reading.read_cells(table, [id_column or "user_id", *(only or ())], encoding)
+) -> Gradebook:
+    """Read the students' marks and names, adding what is left out to `notes`."""
+    cells = reading.read_cells(
+        table, [options.id_column or "user_id", *(options.only or ())], encoding
+    )
     if not len(cells):
         raise InputError(f"{cells.place} has no rows. Give a header, and a row for each student.")
-    key = _id_column(cells, id_column, notes)
-    cells = _without_summaries(_without_maxima(cells, key, notes), key, notes)
-    is_guessed = id_column is None and not cells.find("user_id")
+    key = _id_column(cells, options.id_column)
+    wanted = _wanted_columns(cells, key, options)
+    columns = {
+        name: read_marks(cells, name, options.missing, options.excused) for name in wanted.values()
+    }
+    names = student_names(cells)
+    is_student = _student_rows(cells, other_rows(cells, key, columns, names), options.keep, notes)
+    if not is_student.all():
+        cells, names = cells.keep(is_student), names[is_student]
+        columns = {name: column.keep(is_student) for name, column in columns.items()}
+
+    is_guessed = options.id_column is None and not cells.find("user_id")
     if is_guessed:
-        _refuse_marks_as_ids(cells, key)
+        key = _guessed_id(cells, key, notes)
     ids = _student_ids(cells, key, is_guessed)
-    if only is not None:
-        found = cells.require(*only, remedy="Give the indicators that the groups were made from.")
-        columns = {
-            name: reading.numbers(_with_empty_cells(cells, column), column)
-            for name, column in zip(only, found, strict=True)
-        }
-    else:
-        unwanted = [key, *cells.require(*ignore, remedy="Correct the name to ignore.")]
-        columns = _indicators(
-            cells, [name for name in cells.columns if name not in unwanted], notes
-        )
-    return pd.DataFrame(columns, index=ids)
+    if options.only is None:
+        others = {name: column for name, column in columns.items() if name != key}
+        wanted = {name: name for name in _indicators(cells, others, options.keep, notes)}
+    remedy = f" To leave the column out, give {parameter('ignore')}." * (options.only is None)
+    for name in wanted.values():
+        refuse_stray_words(cells, name, columns[name], remedy)
+    notes += word_notes(cells, {name: columns[name] for name in wanted.values()})
+    return Gradebook(
+        pd.DataFrame({name: columns[at].values for name, at in wanted.items()}, ids),
+        pd.DataFrame({name: columns[at].is_excused for name, at in wanted.items()}, ids),
+        names.set_axis(ids),
+    )
 
 
-def _id_column(cells: Cells, asked: str | None, notes: list[str]) -> str:
+def _id_column(cells: Cells, asked: str | None) -> str:
     if asked is not None:
         return cells.require(asked, remedy="Name the column that holds the student ids.")[0]
     if found := cells.find("user_id"):
@@ -70,42 +95,55 @@ def _id_column(cells: Cells, asked: str | None, notes: list[str]) -> str:
             f"{cells.place} starts with a student ({first_few(cells.header)}), not with a header. "
             "Add a row that names the columns."
         )
-    key = next(iter(cells.columns))
-    notes.append(f'There is no user_id column, so the first, "{key}", is the student id.')
-    return key
+    return next(iter(cells.columns))
 
 
-def _without_maxima(cells: Cells, key: str, notes: list[str]) -> Cells:
-    """Drop the row of full marks under the header, and Canvas's unnamed row of flags above it."""
-    for column in (next(iter(cells.columns)), key):
-        labels = cells.text(column)[:3].to_pylist()
-        row, label = next(((row, text) for row, text in enumerate(labels) if text), (0, ""))
-        if re.match(_MAXIMA, label) and row + 1 < len(cells):
-            notes.append(f'Left out the row "{label.strip()}", which is not a student.')
-            return cells.keep(np.arange(len(cells)) > row)
-    return cells
+def _wanted_columns(cells: Cells, key: str, options: GradebookOptions) -> dict[str, str]:
+    """The columns that may be indicators, by the name that each would have."""
+    if options.only is not None:
+        remedy = "Give the indicators that the groups were made from."
+        return dict(zip(options.only, cells.require(*options.only, remedy=remedy), strict=True))
+    unwanted = [key, *cells.require(*options.ignore, remedy="Correct the name to ignore.")]
+    return {name: name for name in cells.columns if name not in unwanted}
 
 
-def _without_summaries(cells: Cells, key: str, notes: list[str]) -> Cells:
-    """Drop the rows of totals and averages that close a sheet."""
-    end = len(cells)
-    while end > 1 and pc.match_substring_regex(cells.text(key)[end - 1], _SUMMARY).as_py():
-        end -= 1
-    if end == len(cells):
-        return cells
-    names = first_few(cells.text(key)[end:].to_pylist())
-    notes.append(f"Left out {counted(len(cells) - end, 'summary row')} at the end: {names}.")
-    return cells.keep(np.arange(len(cells)) < end)
+def _student_rows(
+    cells: Cells, others: dict[int, str], keep: Collection[str], notes: list[str]
+) -> np.ndarray:
+    for name in keep:
+        if name not in others.values() and not cells.find(name):
+            raise unknown("column or left-out row", name, [*cells.columns, *others.values()])
+    left_out = {row: label for row, label in others.items() if label not in keep}
+    if left_out:
+        quoted = first_few((f'"{label}"' for label in left_out.values()), 30)
+        notes.append(
+            f"Left out {counted(len(left_out), 'row')} holding no student: {quoted}. If one is a "
+            f"student, name it with {parameter('keep')}."
+        )
+    return ~np.isin(np.arange(len(cells)), list(left_out))
+
+
+def _guessed_id(cells: Cells, first: str, notes: list[str]) -> str:
+    """The first column, unless it holds names that students share and another will serve."""
+    if is_name_column(first) and not _tells_apart(cells, first):
+        other = _other_id(cells, first)
+        is_worded = reading.try_numbers(cells, first)[1].mean() > 0.5
+        if other and is_worded and (names_an_id(other) or "@" in cells.shown(other, 0)):
+            notes.append(f'"{first}" does not tell students apart, so "{other}" is the student id.')
+            return other
+    _refuse_marks_as_ids(cells, first)
+    notes.append(f'There is no user_id column, so the first, "{first}", is the student id.')
+    return first
 
 
 def _refuse_marks_as_ids(cells: Cells, key: str) -> None:
-    if _NAMES_AN_ID.search(key):
+    if names_an_id(key):
         return
-    values, stray = reading.try_numbers(_with_empty_cells(cells, key), key)
-    is_number = np.isfinite(values)
-    is_mark = np.nan_to_num(values) % 1 != 0
+    column = read_marks(cells, key, (), ())
+    is_number = np.isfinite(column.values)
+    is_mark = np.nan_to_num(column.values) % 1 != 0
     is_mark |= is_number & np.asarray(pc.ends_with(cells.text(key), "%"))
-    if is_number.sum() > stray.sum():
+    if is_number.sum() > column.is_stray.sum() and is_mark.any():
         cells.refuse(
             is_mark,
             key,
@@ -114,15 +152,26 @@ def _refuse_marks_as_ids(cells: Cells, key: str) -> None:
         )
 
 
-def _id_option(cells: Cells, key: str) -> str:
-    """Name the id parameter, with a column that tells all students apart if there is one."""
+def _tells_apart(cells: Cells, name: str) -> bool:
+    return len(set(cells.text(name).to_pylist()) - {""}) == len(cells)
+
+
+def _other_id(cells: Cells, key: str) -> str | None:
+    """A column that tells all students apart: an id if there is one, else an address or text."""
     others = [name for name in cells.columns if name != key]
-    for name in sorted(others, key=lambda name: not _NAMES_AN_ID.search(name)):
-        values = set(cells.text(name).to_pylist()) - {""}
-        if len(values) == len(cells) and (
-            _NAMES_AN_ID.search(name) or reading.try_numbers(cells, name)[1].all()
+    others.sort(key=lambda name: (not names_an_id(name), "@" not in cells.shown(name, 0)))
+    for name in others:
+        if _tells_apart(cells, name) and (
+            names_an_id(name) or reading.try_numbers(cells, name)[1].all()
         ):
-            return f"{parameter('id_column', name)}, which differs in every row"
+            return name
+    return None
+
+
+def _id_option(cells: Cells, key: str) -> str:
+    """Name the id parameter, with a column that would serve if there is one."""
+    if other := _other_id(cells, key):
+        return f"{parameter('id_column', other)}, which differs in every row"
     return parameter("id_column")
 
 
@@ -139,46 +188,14 @@ def _student_ids(cells: Cells, key: str, is_guessed: bool) -> pd.Index:
     return ids
 
 
-def _indicators(cells: Cells, names: list[str], notes: list[str]) -> dict[str, np.ndarray]:
-    columns = {}
-    left_out: dict[str, list[str]] = {"text": [], "ids": [], "nothing": []}
-    for name in names:
-        if _NAMES_AN_ID.search(name) or header_key(name) == "userid":
-            left_out["ids"].append(name)
-            continue
-        emptied = _with_empty_cells(cells, name)
-        values, stray = reading.try_numbers(emptied, name)
-        given = values[np.isfinite(values)]
-        if not len(given):
-            left_out["text" if stray.any() else "nothing"].append(name)
-        # Many cells that say "absent" do not make a column of marks a text column.
-        elif stray.sum() > len(given) and len(np.unique(given)) <= len(
-            pc.unique(emptied.text(name).filter(stray))
-        ):
-            left_out["text"].append(name)
-        else:
-            remedy = (
-                f"Correct it, empty the cell, or leave the column out with {parameter('ignore')}."
-            )
-            emptied.refuse(stray, name, f"is not a number. {remedy}")
-            columns[name] = values
-    notes += [
-        f"Left out {counted(len(found), 'column')} holding {kind}: {first_few(found, 12)}."
-        for kind, found in left_out.items()
-        if found
-    ]
-    if not columns:
-        raise InputError(
-            f"{cells.place} has no numeric column beside the student id; its columns are: "
-            f"{first_few(cells.columns, 12)}. Add one for each indicator, such as a score."
-        )
-    return columns
-
-
-def _with_empty_cells(cells: Cells, name: str) -> Cells:
-    """Return the cells with one column's marks for no value, such as N/A, made empty."""
-    column = cells.columns[name]
-    if not is_text(column):
-        return cells
-    emptied = pc.if_else(pc.match_substring_regex(column, _NO_VALUE), "", column)
-    return replace(cells, columns={**cells.columns, name: emptied})
+def _indicators(
+    cells: Cells, columns: dict[str, MarkColumn], keep: Collection[str], notes: list[str]
+) -> list[str]:
+    kept = [found for name in keep if (found := cells.find(name))]
+    if found_marks := mark_columns(cells, columns, kept, notes):
+        return found_marks
+    raise InputError(
+        f"{cells.place} has no numeric column of marks beside the student id; its columns are: "
+        f"{first_few(cells.columns, 12)}. Add one for each indicator, such as a score, or name one "
+        f"with {parameter('keep')}."
+    )

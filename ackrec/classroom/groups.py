@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -9,8 +10,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, ValidationError, model_validator
 
+from ackrec.classroom.gradebook import GradebookOptions
 from ackrec.classroom.indicators import IndicatorData, MasteryModel, read_indicators
 from ackrec.classroom.methods import METHODS
+from ackrec.classroom.missing_work import Assessment, MissingWork, missing_work_notes
 from ackrec.classroom.scaling import Indicator, imputation_notes, scaled
 from ackrec.settings import Settings
 from data_pipeline.base.messages import InputError, warn
@@ -18,13 +21,14 @@ from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from, sources_of
 
 GROUPS_FILE = "groups.json"
-_FORMAT = 1
+_FORMAT = 2
 
 
 class StudentGroup(Settings):
     description: str
     students: int
     centre: list[float]  # in the indicators' own units
+    is_set_apart: bool = False  # only for students who handed in little or nothing
 
 
 class Groups(Settings):
@@ -36,13 +40,30 @@ class Groups(Settings):
     id_column: str | None = None
     indicators: list[Indicator]
     groups: list[StudentGroup] = Field(min_length=2)
+    missing_work: MissingWork | None = None  # format 1 has none, and fills in the medians
+    little_work_cluster: int = Field(1, ge=1)  # takes those who handed in little or nothing
+    missing_words: tuple[str, ...] = ()
+    excused_words: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         widths = {len(group.centre) for group in self.groups}
         if self.method not in METHODS or widths != {len(self.indicators)}:
             raise ValueError("the method or the centres do not fit")
+        if self.missing_work is not None:
+            columns = self.missing_work.columns
+            related = {at for column in columns.values() for at in column.related}
+            if (
+                list(columns) != [indicator.name for indicator in self._varying]
+                or not related <= set(range(len(columns)))
+                or self.little_work_cluster > len(self.groups)
+            ):
+                raise ValueError("the rules for missing work do not fit")
         return self
+
+    @property
+    def _varying(self) -> list[Indicator]:
+        return [indicator for indicator in self.indicators if indicator.unit]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -65,10 +86,15 @@ class Groups(Settings):
 
     @property
     def centres(self) -> pd.DataFrame:
-        """Each group's centre in the indicators' own units, its size and its description."""
-        own = ("cluster", "students", "description")
-        names = [i.name + " (indicator)" * (i.name in own) for i in self.indicators]
-        frame = pd.DataFrame([group.centre for group in self.groups], columns=names)
+        """The centres that students are placed by, with each group's size and description."""
+        centres = [group.centre for group in self.groups]
+        return self.table(pd.DataFrame(centres, columns=[i.name for i in self.indicators]))
+
+    def table(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Put each group's number before its row of `values`, and its size and words after."""
+        own = ("cluster", "students", "description", "little_work")
+        names = [name + " (indicator)" * (name in own) for name in values]
+        frame = pd.DataFrame(values.to_numpy(), columns=names)
         frame.insert(0, "cluster", frame.index + 1)
         return frame.assign(
             students=[group.students for group in self.groups],
@@ -82,6 +108,7 @@ class Groups(Settings):
         id_column: str | None = None,
         dates: DateOrder | None = None,
         encoding: str | None = None,
+        keep: str | Sequence[str] = (),
     ) -> pd.DataFrame:
         """Place new students in the groups, which stay as they are.
 
@@ -92,23 +119,40 @@ class Groups(Settings):
         """
         METHODS[self.method].check_installed()
         notes: list[str] = []
-        varying = [indicator for indicator in self.indicators if indicator.unit]
-        names = [indicator.name for indicator in varying]
-        table = read_indicators(
-            source,
-            notes,
-            tracer,
+        names = [indicator.name for indicator in self._varying]
+        options = GradebookOptions(
             id_column or self.id_column,
+            keep=as_list(keep),
+            missing=self.missing_words,
+            excused=self.excused_words,
             only=names,
-            dates=dates,
-            encoding=encoding,
-        )[names]
-        for note in notes + imputation_notes(table, varying):
+        )
+        book = read_indicators(source, notes, options, tracer, dates, encoding)
+        table = book.values[names]
+        if self.missing_work is None:
+            assessment = Assessment(table, table.to_numpy(), np.zeros(len(table), bool))
+            notes += imputation_notes(table, self._varying)
+        else:
+            assessment = self.missing_work.assess(book)
+            notes += missing_work_notes(book, assessment)
+        for note in notes:
             warn(note)
-        centres = scaled(np.array([group.centre for group in self.groups]), self.indicators)
-        points = scaled(table.to_numpy(), varying)
-        shares = METHODS[self.method].memberships(points, centres, self.fuzzifier)
-        return made_from(membership_table(table.index, shares), *sources_of(table))
+        memberships = membership_table(table.index, self.shares(assessment))
+        return made_from(memberships, *sources_of(book.values))
+
+    def shares(self, assessment: Assessment) -> np.ndarray:
+        """Each student's membership of each group, (students, groups)."""
+        by_marks = [at for at, group in enumerate(self.groups) if not group.is_set_apart]
+        centres = scaled(np.array([self.groups[at].centre for at in by_marks]), self.indicators)
+        points = scaled(assessment.filled, self._varying)
+        shares = np.zeros((len(points), len(self.groups)))
+        shares[:, by_marks] = METHODS[self.method].memberships(points, centres, self.fuzzifier)
+        shares[assessment.did_little] = np.arange(len(self.groups)) + 1 == self.little_work_cluster
+        return shares
+
+
+def as_list(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def membership_table(ids: pd.Index, shares: np.ndarray) -> pd.DataFrame:

@@ -14,7 +14,7 @@ class Indicator(Settings):
     """A column, scaled as (value - offset) / unit. A constant one has the unit 0."""
 
     name: str
-    median: float  # fills empty cells
+    median: float  # fills empty cells, for stored groups that have no rules for missing work
     offset: float
     unit: float = Field(ge=0)
 
@@ -26,6 +26,9 @@ def fit_scaling(table: pd.DataFrame, scaling: str) -> list[Indicator]:
         # Divided by its largest value first, so that no unit is too large or too small to square.
         size = column.abs().max() or 1.0
         values = column.dropna().to_numpy() / size
+        # Work that is marked for completion has one value, and varies only in who has it.
+        if np.ptp(values) == 0 and 2 * len(values) >= len(column):
+            values = column.fillna(0).to_numpy() / size
         median, span = np.median(values), np.ptp(values)
         offset, unit = (
             (values.min(), span) if scaling == "min-max" else (values.mean(), values.std())
@@ -57,12 +60,6 @@ def scaled(values: np.ndarray, indicators: list[Indicator]) -> np.ndarray:
 def unscaled(point: np.ndarray, indicators: list[Indicator]) -> list[float]:
     values = iter(point)
     return [i.offset + i.unit * next(values) if i.unit else i.offset for i in indicators]
-
-
-def z_scores(centres: np.ndarray, table: pd.DataFrame) -> pd.DataFrame:
-    """Turn centres in the indicators' own units into standard deviations from the mean."""
-    standard = fit_scaling(table, "standard")
-    return pd.DataFrame(scaled(centres, standard), columns=[i.name for i in standard if i.unit])
 
 
 def imputation_notes(table: pd.DataFrame, indicators: list[Indicator]) -> list[str]:

@@ -18,6 +18,10 @@ IdColumn = Annotated[
     str | None,
     typer.Option("--id", metavar="COLUMN", help="The student id; else user_id, else the first."),
 ]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Use a column or a row that was left out; may be repeated."),
+]
 
 
 @app.command()
@@ -39,6 +43,15 @@ def cluster(
     id_column: IdColumn = None,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out; may be repeated.")
+    ] = None,
+    keep: Keep = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Stands for work not handed in; may be repeated."),
+    ] = None,
+    excused: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Stands for work that is not owed; may be repeated."),
     ] = None,
     config: options.Config = None,
     overrides: options.Overrides = None,
@@ -71,6 +84,9 @@ def cluster(
         seed=seed,
         dates=dates,
         encoding=encoding,
+        keep=keep or (),
+        missing=missing or (),
+        excused=excused or (),
     )
     given = {
         "--out": out,
@@ -83,6 +99,9 @@ def cluster(
         "--encoding": encoding,
         "--method": method,
         "--ignore": ignore,
+        "--keep": keep,
+        "--missing": missing,
+        "--excused": excused,
         "--set": overrides,
     }
     write_groups(result, out, command_line("cluster", source, given))
@@ -100,6 +119,7 @@ def place(
     out: options.OutFile = None,
     tracer: options.TracerOption = None,
     id_column: IdColumn = None,
+    keep: Keep = None,
     dates: options.Dates = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -108,4 +128,4 @@ def place(
 
     check_out(out, source, tracer, groups, *groups.glob("*"))
     found, traced = Groups.load(groups), options.given_tracer(tracer)
-    output_table(found.place(source, traced, id_column, dates, encoding), out)
+    output_table(found.place(source, traced, id_column, dates, encoding, keep or ()), out)

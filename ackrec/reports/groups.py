@@ -1,33 +1,27 @@
-"""The files and the report of student groups."""
+"""The files of student groups, and the report for a teacher."""
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from sklearn.decomposition import PCA
 
-from ackrec.classroom.clustering import BETWEEN_RATIO, Clustering
+from ackrec.classroom.clustering import Clustering
+from ackrec.classroom.column_names import labels
+from ackrec.classroom.descriptions import LITTLE_WORK
 from ackrec.classroom.groups import GROUPS_FILE
-from ackrec.classroom.scaling import scaled, z_scores
-from ackrec.reports.figures import COLOURS, GREY, INK, shorten
+from ackrec.reports.group_methods import add_methods
 from ackrec.reports.page import Page
-from ackrec.reports.tables import Best
+from ackrec.reports.tables import shown_text
 from data_pipeline.base.messages import counted
 from data_pipeline.base.output import whole_folder
 from data_pipeline.tables.writing import sources_of
 
-RESULT_TABLES = ("memberships", "centres", "metrics", "between")
-
-_PLOTTED, _LISTED, _PROFILED = 2_000, 12, 20
-_BEST: Best = {
-    "S_Dbw": "min",
-    "Davies-Bouldin": "min",
-    "Dunn": "max",
-    "silhouette": "max",
-    "J": "min",
-}
+RESULT_TABLES = ("memberships", "centres", "metrics", "between", "students")
+_METHODS_FILE = "methods.html"
+_BETWEEN_LISTED, _NAMES_LISTED, _PROFILED = 12, 2_000, 12
+_LONGEST_BAR = 2.0  # standard deviations
 
 
 def write_groups(result: Clustering, out: str | os.PathLike[str], command: str = "") -> None:
@@ -41,42 +35,53 @@ def write_groups(result: Clustering, out: str | os.PathLike[str], command: str =
     with whole_folder(Path(out), "cluster", sources_of(result.memberships)) as staged:
         (staged / GROUPS_FILE).write_text(result.groups.model_dump_json(indent=1), encoding="utf-8")
         tables = {name: getattr(result, name) for name in RESULT_TABLES}
-        _page(result, command).write(staged, **tables)
+        # The tables in Markdown and LaTeX are those of the page on methods.
+        _methods_page(result, command).write(staged, **tables)
+        (staged / "report.html").rename(staged / _METHODS_FILE)
+        _teachers_page(result).save(staged / "report.html")
 
 
-def _page(result: Clustering, command: str) -> Page:
-    groups, (students, width) = result.groups, result.indicators.shape
-    scores = result.metrics.pivot(index="method", columns="metric", values="value")
-    scores = scores.loc[list(result.settings), list(_BEST)]
-    page = Page(
-        "Student groups",
-        f"{counted(students, 'student')} fall into {len(groups.groups)} groups"
-        f"{_separation(scores['silhouette'].iloc[0])}. {len(result.between):,} of them "
-        f"({len(result.between) / students:.0%}) sit between two.",
-        about=f"{counted(width, 'indicator')}, grouped by {groups.method}",
-    )
-    centres = result.centres
-    overview = {
-        "Group": centres["cluster"],
-        "Compared with all students": centres["description"],
-        "Students": centres["students"],
-        "Share": centres["students"] / students,
-    }
-    page.table(pd.DataFrame(overview), "The groups", {"Share": ".0%"})
-    _profiles(page, result)
-    _between(page, result)
-    _methods(page, result, scores)
+def _teachers_page(result: Clustering) -> Page:
+    page = Page("Student groups", _finding(result))
+    _overview(page, result)
     page.section(
-        "How the data was read",
-        "Each indicator was scaled, so its unit does not matter. Group 1 has the highest scaled "
-        "indicators on average. That is the strongest group only if more is better in every "
-        "column.",
+        "Who is in each group",
+        '"High" and "low" compare a group with this class, and not with a pass mark. Each figure '
+        "is the average of the marks that the group's students really have. A bar to the right is "
+        "above the class average, and one to the left is below it.",
     )
-    page.bullets(result.notes)
-    call = f"ackrec.cluster(source, {len(centres)}, {list(result.settings)}, seed={result.seed})"
-    libraries = "numpy", "pandas", "scikit-learn"
-    page.reproduce(command or call, result.settings, result.fingerprint(), libraries)
+    numbers = range(1, len(result.groups.groups) + 1)
+    page.template("group_cards.html", groups=[_card(result, number) for number in numbers])
+    _between(page, result)
+    page.section("The groups side by side")
+    _means(page, result)
+    page.section("How the data was read")
+    notes = [note for note in result.notes if note not in result.method_notes]
+    page.bullets(notes or ["Every row and column was used as it is."])
+    page.template("group_methods_link.html", file=_METHODS_FILE)
     return page
+
+
+def _methods_page(result: Clustering, command: str) -> Page:
+    about = f"{counted(result.indicators.shape[1], 'indicator')}, grouped by {result.groups.method}"
+    page = Page("Student groups: methods", _finding(result), about=about)
+    _overview(page, result)
+    _means(page, result)
+    add_methods(page, result, command)
+    return page
+
+
+def _finding(result: Clustering) -> str:
+    silhouette = result.metrics.query("metric == 'silhouette'")["value"].iloc[0]
+    finding = (
+        f"{counted(len(result.students), 'student')} fall into {len(result.groups.groups)} groups"
+        f"{_separation(silhouette)}."
+    )
+    if between := len(result.between):
+        finding += f" {between:,} of them {'sits' if between == 1 else 'sit'} between two groups."
+    if little := result.students["little_work"].sum():
+        finding += f" {counted(little, 'student')} {LITTLE_WORK}."
+    return finding
 
 
 def _separation(silhouette: float) -> str:
@@ -87,111 +92,127 @@ def _separation(silhouette: float) -> str:
     return " that shade into each other" if silhouette >= 0.25 else ", with no sharp borders"
 
 
-def _profiles(page: Page, result: Clustering) -> None:
-    indicators = result.groups.indicators
-    own_units = np.array([group.centre for group in result.groups.groups])
-    points, centres = (scaled(v, indicators) for v in (result.indicators.to_numpy(), own_units))
-    page.section(
-        "What the groups look like",
-        "A group's centre is its typical student. The map flattens all indicators into two "
-        "directions, so groups that overlap there may still differ.",
+def _overview(page: Page, result: Clustering) -> None:
+    centres = result.centres
+    overview = {
+        "Group": centres["cluster"],
+        "Compared with all students": centres["description"],
+        "Students": centres["students"],
+        "Share": centres["students"] / len(result.students),
+    }
+    page.table(pd.DataFrame(overview), "The groups", {"Share": ".0%"})
+
+
+def _card(result: Clustering, number: int) -> dict[str, Any]:
+    """A group's words, profile and students, for the template."""
+    group = result.groups.groups[number - 1]
+    members = result.students[result.students["cluster"] == number]
+    members = members.assign(shown=_shown_names(members))
+    listed = members.sort_values("shown", key=lambda names: names.str.casefold())[:_NAMES_LISTED]
+    # A column that few students have is not work that each of the others owes.
+    usual = result.indicators.isna().sum(axis=1).quantile(0.25, interpolation="higher")
+    students = [
+        {"name": shown_text(student.shown), "remark": _remark(student, usual, group.is_set_apart)}
+        for student in listed.itertuples()
+    ]
+    return {
+        "number": number,
+        "size": counted(group.students, "student"),
+        "description": shown_text(group.description[:1].upper() + group.description[1:]),
+        "profile": [] if group.is_set_apart else _profile(result, number),
+        "columns": result.profiles.z_scores.shape[1],
+        "students": students,
+        "unlisted": len(members) - len(listed),
+    }
+
+
+def _shown_names(students: pd.DataFrame) -> pd.Series:
+    """Each student's name; with the id where two share it, and the id alone where there is none."""
+    names, ids = students["name"], students["user_id"].astype("str")
+    return names.where(~names.duplicated(keep=False), names + " (" + ids + ")").where(
+        names != "", ids
     )
-    shown = np.random.default_rng(result.seed).permutation(len(points))[:_PLOTTED]
-    who = "Students" if len(shown) == len(points) else f"{_PLOTTED:,} students drawn at random"
-    with page.figure(f"{who}, by PCA", 3.6) as axes:
-        _draw_map(axes, result, points, centres, shown)
-    relative = z_scores(own_units, result.indicators)
-    distinctive = relative.iloc[:, np.sort(np.argsort(-np.ptp(relative.to_numpy(), 0))[:_PROFILED])]
-    caption = "Group profiles" + ", where they differ most" * (distinctive.size < relative.size)
-    with page.figure(caption, max(3.4, 0.24 * distinctive.shape[1] + 0.6)) as axes:
-        _draw_profiles(axes, distinctive.to_numpy(), list(distinctive))
-    columns = {f"Group {number}": centre for number, centre in enumerate(own_units, 1)}
-    columns["Mean of all"] = result.indicators.mean().to_numpy()
-    table = pd.DataFrame({"Indicator": result.indicators.columns, **columns})
-    spec = ",.2f" if np.abs(own_units).max(axis=0).min() >= 0.1 else ".4g"
-    page.table(table, "Centres, in each indicator's own unit", dict.fromkeys(columns, spec))
-    empty = result.indicators.isna()
-    if empty.any(axis=None):
-        page.note(
-            "An empty cell counts as its column's median. Where most of a group's cells are "
-            "empty, its centre shows that median and says little about its students."
-        )
-        shares = empty.loc[:, empty.any()].groupby(result.memberships["cluster"].to_numpy()).mean()
-        table = shares.T.add_prefix("Group ").rename_axis("Indicator").reset_index()
-        page.table(table, "Share of empty cells", dict.fromkeys(columns, ".0%"))
 
 
-def _draw_map(
-    axes: Axes, result: Clustering, points: np.ndarray, centres: np.ndarray, shown: np.ndarray
-) -> None:
-    flat = PCA(min(2, points.shape[1]), random_state=0).fit(points)
-    dots, marks = flat.transform(points[shown]), flat.transform(centres)
-    labels = result.memberships["cluster"].to_numpy()[shown]
-    shares = flat.explained_variance_ratio_
-    axes.set_xlabel(f"First component ({shares[0]:.0%} of the variance)")
-    if len(shares) > 1:
-        axes.set_ylabel(f"Second component ({shares[1]:.0%})")
-    else:
-        dots, marks = np.c_[dots, labels], np.c_[marks, np.arange(len(marks)) + 1]
-        axes.set(ylabel="Group", yticks=marks[:, 1])
-    size = float(np.clip(8_000 / len(shown), 7, 30))
-    for number, mark in enumerate(marks, 1):
-        colour = COLOURS[(number - 1) % len(COLOURS)]
-        across, up = dots[labels == number].T
-        axes.scatter(across, up, s=size, c=colour, alpha=0.55, linewidths=0)
-        badge = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "edgecolor": colour}
-        axes.annotate(str(number), mark, ha="center", va="center", weight="bold", bbox=badge)
+def _remark(student: Any, usually_empty: int, is_set_apart: bool) -> str:
+    if student.little_work and not is_set_apart:
+        return LITTLE_WORK
+    remarks = []
+    if student.missing > usually_empty:
+        remarks.append(f"{student.missing} missing")
+    if student.excused:
+        remarks.append(f"{student.excused} excused")
+    return ", ".join(remarks)
 
 
-def _draw_profiles(axes: Axes, profiles: np.ndarray, names: list[str]) -> None:
-    places = np.arange(len(names))
-    axes.axvline(0, color=GREY, linewidth=1)
-    for number, row in enumerate(profiles, 1):
-        axes.plot(row, places, marker="o", label=f"Group {number}")
-    axes.set_yticks(places, [shorten(name, 22) for name in names])
-    axes.set_ylim(len(names) - 0.6, -0.4)
-    axes.set_xlabel("Standard deviations from the mean")
+def _profile(result: Clustering, number: int) -> list[dict[str, Any]]:
+    """A group's bars, in the order of the columns: of many, its highest and its lowest."""
+    profiles = result.profiles
+    z_scores = profiles.z_scores.loc[number]
+    ranked = z_scores.fillna(0).sort_values(kind="stable").index
+    shown = {*ranked[: _PROFILED // 2], *ranked[-_PROFILED // 2 :]}
+    overall = result.indicators.mean()
+    return [
+        {
+            "label": shown_text(label),
+            "mean": _figure(profiles.means.at[number, name]),
+            "overall": _figure(overall[name]),
+            "missing": _share(profiles.missing.at[number, name]),
+            "bar": round(50 * np.clip(np.nan_to_num(z_scores[name]) / _LONGEST_BAR, -1, 1), 1),
+        }
+        for name, label in zip(z_scores.index, labels(z_scores.index), strict=True)
+        if name in shown
+    ]
+
+
+def _figure(value: float) -> str:
+    if 1_000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return shown_text(value, ".1f" if 2 <= abs(value) < 1_000 else ".2g")
+
+
+def _share(share: float) -> str:
+    """A percentage that is 0 or 100 only if it is exactly so; empty for none."""
+    if not share > 0:
+        return ""
+    if share < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _means(page: Page, result: Clustering) -> None:
+    def cells(means: pd.Series, missing: pd.Series) -> list[str]:
+        return [
+            "all missing"
+            if share == 1
+            else _figure(mean) + f" ({_share(share)} missing)" * bool(share > 0)
+            for mean, share in zip(means, missing, strict=True)
+        ]
+
+    profiles, everyone = result.profiles, result.indicators
+    table = {"Column": labels(everyone.columns)}
+    for number, means in profiles.means.iterrows():
+        table[f"Group {number}"] = cells(means, profiles.missing.loc[number])
+    table["Everyone"] = cells(everyone.mean(), everyone.isna().mean())
+    page.table(pd.DataFrame(table), "The average of each group's students")
 
 
 def _between(page: Page, result: Clustering) -> None:
+    if result.between.empty:
+        return
     page.section(
         "Students between groups",
-        "A student's memberships add up to 100%. One whose second membership is at least "
-        f"{BETWEEN_RATIO:.0%} of the first fits either group about as well.",
+        "These students fit a second group about as well as their own, so treat neither "
+        "description as theirs.",
     )
-    if result.between.empty:
-        page.text("No student is between groups here.")
-        return
-    headers = ["Student", "Group", "Membership", "Second group", "Second membership"]
-    listed = result.between.head(_LISTED).set_axis(headers, axis="columns")
+    listed = result.between.head(_BETWEEN_LISTED)
+    names = _shown_names(result.students).set_axis(result.students["user_id"])
+    table = {
+        "Student": names[listed["user_id"]].array,
+        "Group": listed["cluster"],
+        "Also fits": listed["second_cluster"],
+    }
     caption = f"The closest {len(listed)} of {len(result.between):,}; between.csv lists them all"
-    if len(listed) == len(result.between):
-        caption = "Closest first"
-    page.table(listed, caption, dict.fromkeys(headers[2::2], ".1%"))
-
-
-def _methods(page: Page, result: Clustering, scores: pd.DataFrame) -> None:
-    page.section(
-        "Methods and number of groups",
-        "Lower is better for S_Dbw, Davies-Bouldin and J, the sum that fuzzy c-means minimises. "
-        "Higher is better for Dunn and silhouette.",
-    )
-    tied = scores.index[scores["J"] <= 1.001 * scores["J"].min()]
-    if len(scores) == 1:
-        page.text("One method was run. Add --method all to compare it with the others.")
-    elif len(tied) > 1:
-        page.text(f"{', '.join(tied)} end within 0.1% of the lowest J, so J favours none of them.")
     page.table(
-        scores.rename_axis("Method").reset_index(),
-        f"Validity indices for {len(result.centres)} groups",
-        {"Dunn": ".4f", "J": ",.2f"},
-        _BEST,
+        pd.DataFrame(table), caption if len(listed) < len(result.between) else "Closest first"
     )
-    tried = result.candidates
-    if len(tried) > 1:
-        with page.figure(
-            "The number of groups with the highest silhouette was chosen", 2.4
-        ) as axes:
-            axes.plot(tried["clusters"], tried["silhouette"], marker="o")
-            axes.axvline(len(result.centres), color=INK, linewidth=1, linestyle=":")
-            axes.set(xlabel="Groups", ylabel="Silhouette", xticks=tried["clusters"])

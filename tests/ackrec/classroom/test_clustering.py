@@ -122,7 +122,7 @@ def test_a_student_midway_is_between_groups():
 def test_descriptions_follow_the_centres_and_tell_twins_apart():
     z_scores = np.array([[1.0, -0.5], [0.1, 0.0], [-2.0, 0.1], [-3.0, 0.1]])
     assert describe(z_scores, ["exam_score", "activity"]) == [
-        "high exam score, little activity",
+        "high exam score; little activity",
         "near the average throughout",
         "very low exam score (higher exam score than group 4)",
         "very low exam score (lower exam score than group 3)",

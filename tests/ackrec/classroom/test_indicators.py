@@ -4,6 +4,7 @@ import pytest
 
 import ackrec
 from ackrec import InputError
+from ackrec.classroom.gradebook import GradebookOptions
 from ackrec.classroom.indicators import read_indicators
 
 GRADEBOOK = """\
@@ -27,17 +28,17 @@ def test_every_student_is_kept_and_every_change_is_told(tmp_path):
     assert result.memberships.user_id.tolist() == ["007", "7", "NA", "8", "9"]
     assert list(result.indicators) == ["Exam", "Homework"]
     told = "\n".join(result.notes)
-    for words in ("text: Name", "ids: SIS ID", "nothing: Unused", "summary row at the end"):
+    for words in ("text: Name", "ids: SIS ID", "nothing: Unused", 'no student: "Average"'):
         assert words in told
-    assert "4 empty cells with the column's median: 2 in Exam with 30, 2 in Homework with 8" in told
-    assert "1 student with no value at all by the medians alone: 9" in told
+    assert "Filled 2 empty cells" in told and "1 in Exam, 1 in Homework" in told
+    assert "1 student handed in little or nothing: e" in told
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (GRADEBOOK.replace(",30,", ",absent,"), 'row 4: Exam "absent" is not a number'),
-        ("id,exam\na,1\nb,2\nc,ill\nd,ill\ne,ill\n", 'row 4: exam "ill"'),
+        (GRADEBOOK.replace(",30,", ",B+,"), 'row 4: Exam "B.*not a number.*missing=.*excused='),
+        ("id,exam\na,1\nb,2\nc,zz\nd,zz\ne,zz\n", 'row 4: exam "zz"'),
         (GRADEBOOK.replace(",30,", ",inf,"), 'row 4: Exam "inf"'),
         (GRADEBOOK.replace("8,d", "7,d"), 'rows 3, 5: Student "7" is repeated'),
         ("s1,4,5\ns2,6,7\ns3,1,1\n", "not with a header"),
@@ -47,10 +48,10 @@ def test_every_student_is_kept_and_every_change_is_told(tmp_path):
         ("Mid,Final\n94%,95\n41%,39\n79%,77\n", "looks like a mark"),
         ("Mid;Name\n94,5;a\nill;b\n79;c\n", 'looks like a mark.*id_column="Name"'),
         (
-            "First,Last,ID number,Quiz\nA,x,1,5\nA,y,2,6\nB,z,3,7\n",
+            "Team,Last,ID number,Quiz\nA,x,1,5\nA,y,2,6\nB,z,3,7\n",
             'repeated.*id_column="ID number"',
         ),
-        ("First,ID number,Email,Quiz\nA,,a@x,5\nA,2,b@x,6\n", 'repeated.*id_column="Email"'),
+        ("Team,ID number,Email,Quiz\nA,,a@x,5\nA,2,b@x,6\n", 'repeated.*id_column="Email"'),
         ("First,Quiz\nA,5\nA,6\nB,7\n", r"repeated.*`id_column`\.$"),
     ],
 )
@@ -84,7 +85,7 @@ def test_a_data_folder_gives_activity_and_quiz_indicators():
         ),
         "enrollments": pd.DataFrame({"user_id": ["c"], "course_id": "k"}),
     }
-    table = read_indicators(tables, [])
+    table = read_indicators(tables, [], GradebookOptions()).values
     assert list(table) == ["activity", "active_days", "questions_answered", "quiz_score"]
     np.testing.assert_allclose(table, [[2, 2, 3, 100 / 3], [1, 1, 0, np.nan], [0, 0, 0, np.nan]])
 
@@ -95,7 +96,7 @@ def test_a_tracer_adds_mean_mastery_of_the_practised_concepts(cli, tmp_path, mon
     tracer.save(tmp_path / "tracer")
     expected = 100 * tracer.mastery().query("answers > 0").groupby("user_id").mastery.mean()
     monkeypatch.delattr(ackrec.Tracer, "mastery_blocks")  # which takes learners × concepts
-    table = read_indicators(tmp_path / "data", [], tracer)
+    table = read_indicators(tmp_path / "data", [], GradebookOptions(), tracer).values
     np.testing.assert_allclose(table.mastery, expected, rtol=1e-5)
 
     traced = ("--tracer", tmp_path / "tracer")

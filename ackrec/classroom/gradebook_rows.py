@@ -1,0 +1,204 @@
+"""Finding a gradebook's rows that are not students: headings, statistics and preview accounts."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ackrec.classroom.column_names import names_an_id
+from ackrec.classroom.gradebook_cells import MarkColumn
+from data_pipeline.tables.reading.cells import Cells
+
+_STATISTIC = (
+    r"totals?|subtotal|sum|averages?|avg|mean|median|mode|range|count|variance|highest|lowest"
+    r"|maximum|minimum|s\.?d|st(an)?d(ard)?\.? ?dev(iation)?|std|(upper|lower) quartile|pass rate"
+    r"|durchschnitt|mittelwert|summe|standardabweichung|gesamt(durchschnitt)?|moyenne|médiane"
+    r"|écart[- ]type|promedio|média|mediana|máximo|mínimo|gemiddelde"
+    r"|(班级)?(合计|总计|平均[分值]?|最[高低]分|标准差|中位数)"
+)
+_HEADING = (
+    r"points( possible)?|possible points|(max\.?|full|available) (points|marks?|score)|out of"
+    r"|marks available|(due )?date|due|deadline|weight(s|ing)?|category|满分"
+)
+_SCOPE = r"(class|overall|grand|course|column|group|section|period)( \w{1,3})?"
+_LABEL = (
+    rf"(?i)^({_SCOPE} )?({_STATISTIC}|{_HEADING})"
+    rf"( (score|mark|grade|points|général|générale|general|{_SCOPE})s?)?\.?( ?\(.*\)| ?%)?:?$"
+)
+# These are also people's names, so the row's values must bear them out.
+_LABEL_OR_NAME = r"(?i)^(max|min|high|low|top|best|media)\.?:?$"
+_PREVIEW_ACCOUNT = (
+    r"(?i)^((zz)?(test|demo|sample|preview)[ ,._]*(zz)?(student|user|learner)"
+    r"|(zz)?student[ ,._]+(zz)?(test|demo|sample|view)|test(teilnehmer|studierende)\w*"
+    r"|estudiante,? de prueba|(de )?prueba, estudiante( de)?|测试学生)$|_previewuser\b"
+)
+_EDGE = 12  # rows at the top and at the bottom, which are also judged by their values
+_LARGEST_SHEET = 5_000  # rows; nobody types formulas under a longer table
+_MOST_COLUMNS = 0.8
+_COINCIDENCE = 1e-4
+
+
+def other_rows(
+    cells: Cells, key: str, marks: Mapping[str, MarkColumn], names: pd.Series
+) -> dict[int, str]:
+    """Return the position and the label of each row that is not a student, in order."""
+    sheet = _Sheet(cells, key, marks)
+    found = sheet.labelled_rows()
+    if len(cells) <= _LARGEST_SHEET and len(found) < len(cells):
+        found |= sheet.heading_rows(found)
+        found |= sheet.closing_rows(found)
+    labels = {row: sheet.label(row) for row in found}
+    for texts in (pa.array(names), *map(cells.text, sheet.identities)):
+        for row in np.flatnonzero(pc.match_substring_regex(texts, _PREVIEW_ACCOUNT)).tolist():
+            labels[row] = names.iloc[row] or sheet.label(row)
+    return dict(sorted(labels.items())) if len(labels) < len(cells) else {}
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    cells: Cells
+    key: str
+    marks: Mapping[str, MarkColumn]
+
+    @cached_property
+    def identities(self) -> list[str]:
+        """The columns that tell students apart: the key, ids, names and addresses."""
+        sample = self.cells.keep(np.arange(len(self.cells)) < 200)
+        found = [self.key]
+        for name in sample.columns:
+            texts = set(sample.text(name).to_pylist()) - {""}
+            worded = sum(any(map(str.isalpha, text)) for text in texts)
+            distinct = len(texts) if names_an_id(name) else worded
+            if name != self.key and distinct > 0.6 * len(sample):
+                found.append(name)
+        return found
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The columns that hold mostly numbers, (rows, columns)."""
+        columns = [
+            column.values
+            for name, column in self.marks.items()
+            if name not in self.identities
+            and np.isfinite(column.values).sum() > column.is_stray.sum()
+        ]
+        return np.column_stack(columns) if columns else np.zeros((len(self.cells), 0))
+
+    def label(self, row: int) -> str:
+        texts = (self.cells.shown(name, row) for name in self.cells.columns)
+        worded = (text for text in texts if any(map(str.isalpha, text)))
+        return next(worded, f"row {self.cells.rows([row])}")
+
+    def labelled_rows(self) -> set[int]:
+        """Rows anywhere that are labelled as a statistic or a heading, and name nobody."""
+        found, doubtful = set(), set()
+        for name in dict.fromkeys([*list(self.cells.columns)[:3], self.key]):
+            texts = self.cells.text(name)
+            for pattern, rows in ((_LABEL, found), (_LABEL_OR_NAME, doubtful)):
+                matched = np.flatnonzero(pc.match_substring_regex(texts, pattern)).tolist()
+                rows.update(row for row in matched if self._names_nobody(row, name))
+        if doubtful:
+            statistics = self._statistics(found | doubtful)
+            found |= {row for row in doubtful if self._is_extreme(row, statistics)}
+        return found
+
+    def heading_rows(self, known: set[int]) -> set[int]:
+        """Rows under the header with no student's details, and full marks, dates or flags."""
+        found: set[int] = set()
+        for row in range(min(_EDGE, len(self.cells) - 1)):
+            if row in known:
+                continue
+            if not self._lacks_details(row):
+                break
+            values, highest = self.values[row], self._statistics(known | found | {row})["max"]
+            given = np.isfinite(values)
+            has_words = any(
+                column.is_stray[row] and column.is_stray.mean() < 0.5
+                for name, column in self.marks.items()
+                if name not in self.identities
+            )
+            # Extra credit can put a student above the full marks of a column.
+            is_full = given.any() and np.mean(~(values < highest)[given]) >= _MOST_COLUMNS
+            if not (is_full or has_words or (row + 1 in known and not given.any())):
+                break
+            found.add(row)
+        return found
+
+    def closing_rows(self, known: set[int]) -> set[int]:
+        """Rows at the end that are footnotes, or hold statistics of the rows above them."""
+        count = len(self.cells)
+        for first in range(max(3, count - _EDGE), count):
+            block = range(first, count)
+            statistics = self._statistics(known | set(block))
+            opens = first in known or self._is_footnote(first) or self._is_mean(first, statistics)
+            if (opens or self._lacks_details(first)) and all(
+                row in known
+                or self._is_footnote(row)
+                or any(self._equals(row, values) for values in statistics.values())
+                for row in block
+            ):
+                return set(block)
+        return set()
+
+    def _names_nobody(self, row: int, label_column: str) -> bool:
+        """Whether the row's other details are empty, or averaged along with the marks."""
+        others = (self.cells.shown(name, row) for name in self.identities if name != label_column)
+        return all(re.fullmatch(rf"(?i)|[-–—]|#.*!|\d+[.,]\d+|{_SCOPE}", text) for text in others)
+
+    def _lacks_details(self, row: int) -> bool:
+        filled = sum(bool(self.cells.shown(name, row)) for name in self.identities)
+        return filled < min(2, len(self.identities))
+
+    def _is_footnote(self, row: int) -> bool:
+        texts = [text for name in self.cells.columns if (text := self.cells.shown(name, row))]
+        is_sentence = re.search(r"^\*|: | = |(\S+ ){6}", texts[0])
+        return len(texts) == 1 and bool(is_sentence)
+
+    def _statistics(self, without: set[int]) -> dict[str, np.ndarray]:
+        values = np.delete(self.values, list(without), axis=0)
+        if not len(values):
+            values = np.full((1, values.shape[1]), np.nan)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return {
+                "mean": np.nanmean(values, axis=0),
+                "sum": np.nansum(values, axis=0),
+                "deviation": np.nanstd(values, axis=0),
+                "sample deviation": np.nanstd(values, axis=0, ddof=1),
+                "median": np.nanmedian(values, axis=0),
+                "max": np.nanmax(values, axis=0),
+                "min": np.nanmin(values, axis=0),
+                "count": np.isfinite(values).sum(axis=0),
+            }
+
+    def _rounding(self, row: int) -> np.ndarray:
+        """How far each of the row's numbers may be from the one that was rounded to it."""
+        places = [len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in self.values[row]]
+        return 0.501 * 10.0 ** -np.array(places)
+
+    def _equals(self, row: int, statistic: np.ndarray) -> bool:
+        is_close = np.abs(self.values[row] - statistic) <= self._rounding(row)
+        return bool(is_close.any() and is_close.mean() >= _MOST_COLUMNS)
+
+    def _is_mean(self, row: int, statistics: dict[str, np.ndarray]) -> bool:
+        """Whether it is the mean or the sum, more exactly than a student could be by chance."""
+        spread, rounding = statistics["deviation"], self._rounding(row)
+        if self._equals(row, statistics["sum"]):
+            return bool((self.values[row] > 2 * statistics["max"]).all())
+        chance = np.prod(2 * rounding / np.fmax(spread, 2 * rounding))
+        is_exact = chance < _COINCIDENCE and (rounding < 0.5).any()
+        return bool(is_exact) and self._equals(row, statistics["mean"])
+
+    def _is_extreme(self, row: int, statistics: dict[str, np.ndarray]) -> bool:
+        if len(self.identities) > 1:
+            return True
+        # In one or two columns, a student can well have the highest marks.
+        is_telling = self.values.shape[1] > 2 or row >= len(self.cells) - 4
+        is_full_marks = row == 0 and bool((self.values[row] >= statistics["max"]).all())
+        matches = (self._equals(row, statistics[name]) for name in ("max", "min", "mean"))
+        return is_full_marks or (is_telling and any(matches))
