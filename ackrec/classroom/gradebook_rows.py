@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ackrec.classroom.column_names import names_an_id
 from ackrec.classroom.gradebook_cells import MarkColumn
+from ackrec.classroom.student_names import is_name_column
 from data_pipeline.tables.reading.cells import Cells
 
 _STATISTIC = (
@@ -38,6 +39,8 @@ _PREVIEW_ACCOUNT = (
     r"|(zz)?student[ ,._]+(zz)?(test|demo|sample|view)|test(teilnehmer|studierende)\w*"
     r"|estudiante,? de prueba|(de )?prueba, estudiante( de)?|测试学生)$|_previewuser\b"
 )
+_LETTER = re.compile(r"[^\W\deE]")  # but for that of a number such as 1E2
+_SAMPLED = 200
 _EDGE = 12  # rows at the top and at the bottom, which are also judged by their values
 _LARGEST_SHEET = 5_000  # rows; nobody types formulas under a longer table
 _MOST_COLUMNS = 0.8
@@ -69,13 +72,15 @@ class _Sheet:
     @cached_property
     def identities(self) -> list[str]:
         """The columns that tell students apart: the key, ids, names and addresses."""
-        sample = self.cells.keep(np.arange(len(self.cells)) < 200)
         found = [self.key]
-        for name in sample.columns:
-            texts = set(sample.text(name).to_pylist()) - {""}
-            worded = sum(any(map(str.isalpha, text)) for text in texts)
-            distinct = len(texts) if names_an_id(name) else worded
-            if name != self.key and distinct > 0.6 * len(sample):
+        for name in self.cells.columns:
+            texts = self.cells.text(name)[:_SAMPLED].to_pylist()
+            distinct = set(texts) - {""}
+            if not (names_an_id(name) or is_name_column(name)):
+                distinct = {text for text in distinct if " " not in text and _LETTER.search(text)}
+            middle = texts[len(texts) // 3 : 2 * len(texts) // 3]
+            is_filled = middle.count("") <= 0.1 * len(middle)
+            if name != self.key and is_filled and len(distinct) > 0.6 * len(texts):
                 found.append(name)
         return found
 
@@ -137,7 +142,8 @@ class _Sheet:
             block = range(first, count)
             statistics = self._statistics(known | set(block))
             opens = first in known or self._is_footnote(first) or self._is_mean(first, statistics)
-            if (opens or self._lacks_details(first)) and all(
+            opens = opens or (self._lacks_details(first) and self.values.shape[1] > 2)
+            if opens and all(
                 row in known
                 or self._is_footnote(row)
                 or any(self._equals(row, values) for values in statistics.values())

@@ -131,6 +131,21 @@ def test_statistics_are_known_by_their_values_and_students_are_not(count, seed):
     assert len(read(with_rows(frame, *students))[0].values) == count + 3
 
 
+def test_the_best_and_the_worst_student_are_kept_though_they_have_no_comment():
+    frame = two_halves().assign(Comment=[f"Seen on day {n}" for n in range(24)])
+    marks = frame[MARKS]
+    frame = with_rows(
+        with_rows(frame, ["Last", *marks.min(), ""]), ["First", *marks.max(), ""], at=0
+    )
+    assert len(read(frame)[0].values) == 26
+
+
+def test_full_marks_in_another_language_are_known_by_their_values():
+    frame = two_halves().assign(ID=range(500, 524))
+    book, told = read(with_rows(frame, ["Pisteet", "1E2", "1E2", "1E2", None], at=0))
+    assert len(book.values) == 24 and "Pisteet" in told
+
+
 def test_a_student_whose_surname_is_a_label_is_kept():
     frame = two_halves()
     frame.insert(1, "Email", [f"s{n}@example.org" for n in range(24)])
