@@ -52,7 +52,7 @@ class Clustering:
     def __repr__(self) -> str:
         return f"Clustering of {counted(len(self.memberships), 'student')}:\n{self.centres}"
 
-    @property
+    @cached_property
     def centres(self) -> pd.DataFrame:
         """The means of each group's members, its size and description, and what is missing."""
         little = self.students.groupby("cluster")["little_work"].sum()
@@ -241,7 +241,7 @@ def _partition(
     order = assessment.trusted.index.argsort()
     points = _points(assessment, indicators)[order[~little[order]]]
     distinct = pd.util.hash_pandas_object(pd.DataFrame(points + 0.0), index=False).nunique()
-    counts = _cluster_counts(points, distinct, little.any(), clusters, methods)
+    counts = _cluster_counts(points, distinct, bool(little.any()), clusters, methods)
     if clusters is None or not little.any():
         found = partition(points, counts, methods, seed)
         weakest, _ = _weakest(found, points, indicators)

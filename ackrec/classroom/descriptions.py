@@ -66,7 +66,7 @@ def _by_series(z_scores: np.ndarray, words: list[str]) -> dict[str, float]:
     for word, z_score in zip(words, z_scores.tolist(), strict=True):
         numbered = None if names_conduct(word) else _NUMBERED.fullmatch(word)
         series[f"{numbered[1]} marks" if numbered else word][word] = z_score
-    traits = {}
+    traits: dict[str, float] = {}
     for name, members in series.items():
         values = np.array(list(members.values()))
         agree = abs(values.mean()) >= NOTABLE and np.mean(values * np.sign(values.mean()) > 0) > 0.8

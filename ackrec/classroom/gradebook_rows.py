@@ -102,7 +102,8 @@ class _Sheet:
 
     def labelled_rows(self) -> set[int]:
         """Rows anywhere that are labelled as a statistic or a heading, and name nobody."""
-        found, doubtful = set(), set()
+        found: set[int] = set()
+        doubtful: set[int] = set()
         for name in dict.fromkeys([*list(self.cells.columns)[:3], self.key]):
             texts = self.cells.text(name)
             for pattern, rows in ((_LABEL, found), (_LABEL_OR_NAME, doubtful)):

@@ -65,17 +65,17 @@ def select_clusters(
             "plainly separate groups ran together."
         )
 
-    rows = []
+    rows, labellings = [], []
     for count in counts:
         for fuzzifier, centres in kept.get(count) or fits(sample, count):
             memberships = WeightedPoints(pairwise).memberships(centres, fuzzifier)
             if not coincide(memberships):
                 break
-        labels = memberships.argmax(axis=1)
-        score = validity.silhouette(pairwise, labels) if len(counts) > 1 else np.nan
-        rows.append((count, fuzzifier, score))
-    tried = pd.DataFrame(rows, columns=["clusters", "fuzzifier", "silhouette"])
-    count, fuzzifier, _ = rows[tried["silhouette"].fillna(-1).argmax()]
+        labellings.append(memberships.argmax(axis=1))
+        rows.append((count, fuzzifier))
+    tried = pd.DataFrame(rows, columns=["clusters", "fuzzifier"])
+    tried["silhouette"] = validity.silhouettes(pairwise, labellings) if len(rows) > 1 else np.nan
+    count, fuzzifier = rows[tried["silhouette"].fillna(-1).argmax()]
     if fuzzifier != (settings.fuzzifier or _FUZZIFIERS[0]):
         fault = "Plainly separate groups ran together" if count in kept else "Centres coincided"
         notes.append(f"{fault} with the usual fuzzifier of 2, so {fuzzifier:g} was used.")

@@ -2,8 +2,7 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn import config_context
-from sklearn.metrics import davies_bouldin_score, silhouette_score
+from sklearn.metrics import davies_bouldin_score, pairwise_distances_chunked
 
 MOST_PAIRWISE_STUDENTS = 5_000
 _BLOCK = 250
@@ -25,9 +24,33 @@ def indices(points: np.ndarray, labels: np.ndarray, seed: int) -> dict[str, floa
 
 
 def silhouette(points: np.ndarray, labels: np.ndarray) -> float:
+    return silhouettes(points, [labels])[0]
+
+
+def silhouettes(points: np.ndarray, labellings: list[np.ndarray]) -> list[float]:
+    """The `silhouette` of each labelling. The distances, which take the time, are found once."""
+    groups = [np.unique(labels, return_inverse=True)[1] for labels in labellings]
+    members = [np.eye(labels.max() + 1)[labels] for labels in groups]  # each (students, groups)
+    joined = np.hstack(members)
     # In megabytes. The default would hold every pair at once.
-    with config_context(working_memory=4):
-        return float(silhouette_score(points, labels)) if _defined(labels) else np.nan
+    blocks = pairwise_distances_chunked(points, working_memory=4)
+    sums = np.vstack([distances @ joined for distances in blocks])
+    edges = np.cumsum([member.shape[1] for member in members])[:-1]
+    return [
+        _mean_silhouette(totals, labels) if _defined(labels) else np.nan
+        for totals, labels in zip(np.hsplit(sums, edges), groups, strict=True)
+    ]
+
+
+def _mean_silhouette(totals: np.ndarray, labels: np.ndarray) -> float:
+    """`totals` (students, groups) sums each student's distances to each group's members."""
+    sizes, own = np.bincount(labels), (np.arange(len(labels)), labels)
+    within = totals[own] / np.maximum(sizes[labels] - 1, 1)
+    means = totals / sizes
+    means[own] = np.inf
+    nearest = means.min(axis=1)
+    scores = (nearest - within) / np.maximum(np.maximum(nearest, within), np.finfo(float).tiny)
+    return float(np.where(sizes[labels] > 1, scores, 0).mean())
 
 
 def dunn(points: np.ndarray, labels: np.ndarray) -> float:

@@ -38,10 +38,10 @@ def write_groups(result: Clustering, out: str | os.PathLike[str], command: str =
         # The tables in Markdown and LaTeX are those of the page on methods.
         _methods_page(result, command).write(staged, **tables)
         (staged / "report.html").rename(staged / _METHODS_FILE)
-        _teachers_page(result).save(staged / "report.html")
+        _teachers_page(result, command).save(staged / "report.html")
 
 
-def _teachers_page(result: Clustering) -> Page:
+def _teachers_page(result: Clustering, command: str) -> Page:
     page = Page("Student groups", _finding(result))
     _overview(page, result)
     page.section(
@@ -50,14 +50,23 @@ def _teachers_page(result: Clustering) -> Page:
         "is the average of the marks that the group's students really have. A bar to the right is "
         "above the class average, and one to the left is below it.",
     )
-    numbers = range(1, len(result.groups.groups) + 1)
-    page.template("group_cards.html", groups=[_card(result, number) for number in numbers])
-    _between(page, result)
+    # A column that few students have is not work that each of the others owes.
+    usually_empty = np.quantile(result.indicators.isna().to_numpy().sum(1), 0.25, method="higher")
+    shown = result.students.assign(shown=_shown_names(result.students))
+    cards = [
+        _card(result, number, shown[shown["cluster"] == number], usually_empty)
+        for number in result.centres["cluster"]
+    ]
+    page.template("group_cards.html", groups=cards)
+    _between(page, result, shown)
     page.section("The groups side by side")
     _means(page, result)
     page.section("How the data was read")
     notes = [note for note in result.notes if note not in result.method_notes]
     page.bullets(notes or ["Every row and column was used as it is."])
+    if command:
+        page.text("This command made the report:")
+        page.code(command)
     page.template("group_methods_link.html", file=_METHODS_FILE)
     return page
 
@@ -103,16 +112,17 @@ def _overview(page: Page, result: Clustering) -> None:
     page.table(pd.DataFrame(overview), "The groups", {"Share": ".0%"})
 
 
-def _card(result: Clustering, number: int) -> dict[str, Any]:
+def _card(
+    result: Clustering, number: int, members: pd.DataFrame, usually_empty: float
+) -> dict[str, Any]:
     """A group's words, profile and students, for the template."""
     group = result.groups.groups[number - 1]
-    members = result.students[result.students["cluster"] == number]
-    members = members.assign(shown=_shown_names(members))
-    listed = members.sort_values("shown", key=lambda names: names.str.casefold())[:_NAMES_LISTED]
-    # A column that few students have is not work that each of the others owes.
-    usual = result.indicators.isna().sum(axis=1).quantile(0.25, interpolation="higher")
+    listed = members[:_NAMES_LISTED].sort_values("shown", key=lambda names: names.str.casefold())
     students = [
-        {"name": shown_text(student.shown), "remark": _remark(student, usual, group.is_set_apart)}
+        {
+            "name": shown_text(student.shown),
+            "remark": _remark(student, usually_empty, group.is_set_apart),
+        }
         for student in listed.itertuples()
     ]
     return {
@@ -134,7 +144,7 @@ def _shown_names(students: pd.DataFrame) -> pd.Series:
     )
 
 
-def _remark(student: Any, usually_empty: int, is_set_apart: bool) -> str:
+def _remark(student: Any, usually_empty: float, is_set_apart: bool) -> str:
     if student.little_work and not is_set_apart:
         return LITTLE_WORK
     remarks = []
@@ -197,7 +207,7 @@ def _means(page: Page, result: Clustering) -> None:
     page.table(pd.DataFrame(table), "The average of each group's students")
 
 
-def _between(page: Page, result: Clustering) -> None:
+def _between(page: Page, result: Clustering, students: pd.DataFrame) -> None:
     if result.between.empty:
         return
     page.section(
@@ -206,7 +216,7 @@ def _between(page: Page, result: Clustering) -> None:
         "description as theirs.",
     )
     listed = result.between.head(_BETWEEN_LISTED)
-    names = _shown_names(result.students).set_axis(result.students["user_id"])
+    names = students[students["user_id"].isin(listed["user_id"])].set_index("user_id")["shown"]
     table = {
         "Student": names[listed["user_id"]].array,
         "Group": listed["cluster"],

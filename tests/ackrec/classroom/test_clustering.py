@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import ackrec
 from ackrec import InputError, cluster
@@ -44,6 +44,15 @@ def test_every_method_finds_plain_groups_and_the_default_has_the_lowest_j(three)
     points = frame.iloc[:, 1:].apply(lambda x: (x - x.mean()) / x.std(ddof=0)).to_numpy()
     np.testing.assert_allclose(table.silhouette, validity.silhouette(points, labels))
     assert table.J["attention-fcm"] <= 1.000001 * table.J.min()
+
+
+def test_silhouettes_are_those_of_scikit_learn():
+    random = np.random.default_rng(0)
+    points = random.integers(0, 3, (40, 2)).astype(float)
+    labellings = [random.integers(0, count, 40) * 2 for count in (2, 5, 30)]
+    expected = [silhouette_score(points, labels) for labels in labellings]
+    found = validity.silhouettes(points, [*labellings, np.zeros(40, int)])
+    np.testing.assert_allclose(found, [*expected, np.nan])
 
 
 def test_a_small_far_group_survives_sampling(monkeypatch):
