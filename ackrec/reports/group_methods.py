@@ -27,7 +27,7 @@ def add_methods(page: Page, result: Clustering, command: str) -> None:
     scores = result.metrics.pivot(index="method", columns="metric", values="value")
     _methods(page, result, scores.loc[list(result.settings), list(_BEST)])
     page.bullets(result.method_notes)
-    count = len(result.groups.groups)
+    count = None if len(result.candidates) > 1 else len(result.groups.groups)
     call = f"ackrec.cluster(source, {count}, {list(result.settings)}, seed={result.seed})"
     libraries = "numpy", "pandas", "scikit-learn"
     page.reproduce(command or call, result.settings, result.fingerprint(), libraries)

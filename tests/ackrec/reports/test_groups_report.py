@@ -35,7 +35,7 @@ def test_the_command_writes_tables_and_a_safe_report(cli, grades, tmp_path, open
     assert visit.requests == [] and visit.errors == [] and not visit.scrolls_sideways
     assert "41 students fall into 2 groups that stand clearly apart. 1 of them" in visit.text
     assert SCRIPT in visit.text and "=1+1" in visit.text
-    assert not re.search("S_Dbw|fuzzifier|ilhouette|PCA|fcm|deviation", visit.text)
+    assert not re.search("S_Dbw|fuzzifier|ilhouette|PCA|Dunn|deviation", visit.text)
     methods = open_page(out / "methods.html", width=375)
     assert "S_Dbw" in methods.text and "--method fcm++ --method fcm" in methods.text
     assert "Dunn" in (out / "tables.md").read_text("utf-8")
