@@ -44,17 +44,9 @@ class Catalogue:
     def __init__(self, translations: Translations = None) -> None:
         if isinstance(translations, str | os.PathLike):
             translations = [translations]
-        by_code = {code: dict(sentences) for code, sentences in _packaged().items()}
-        for path in map(Path, translations or ()):
-            code, sentences = _read(path)
-            _check_against_english(path, sentences)
-            by_code.setdefault(code, {}).update(sentences)
-        self._languages: dict[str, Language] = {}
-        for code in by_code:
-            merged: Sentences = {}
-            for wider in [_ENGLISH, *reversed(_ever_wider(code))]:
-                merged |= by_code.get(wider, {})
-            self._languages[code] = Language(code, merged)
+        paths = [Path(path) for path in translations or ()]
+        # Worded sentences are kept by their `Language`, so those with no translations are shared.
+        self._languages = _languages(paths) if paths else _packaged_languages()
 
     @property
     def codes(self) -> list[str]:
@@ -79,10 +71,29 @@ class Catalogue:
         return self._languages[known[0]] if known else None
 
 
-@cache
 def english() -> Language:
     """English, as it comes with ackrec."""
     return Catalogue().language(None)
+
+
+def _languages(translations: list[Path]) -> dict[str, Language]:
+    by_code = {code: dict(sentences) for code, sentences in _packaged().items()}
+    for path in translations:
+        code, sentences = _read(path)
+        _check_against_english(path, sentences)
+        by_code.setdefault(code, {}).update(sentences)
+    languages = {}
+    for code in by_code:
+        merged: Sentences = {}
+        for wider in [_ENGLISH, *reversed(_ever_wider(code))]:
+            merged |= by_code.get(wider, {})
+        languages[code] = Language(code, merged)
+    return languages
+
+
+@cache
+def _packaged_languages() -> dict[str, Language]:
+    return _languages([])
 
 
 def _normal(code: object) -> str:
