@@ -34,7 +34,10 @@ def output_table(frame: pd.DataFrame, out: Path | None) -> None:
         write_result(frame, out)
         log.info(f"Wrote {counted(len(frame), 'row')} to {out}.")
     elif sys.stdout.isatty():
-        show(frame.head(_MOST_ROWS_ALIGNED))
+        # Folded into a narrow column, a link could be neither read nor followed.
+        show(frame.head(_MOST_ROWS_ALIGNED).drop(columns="url", errors="ignore"))
+        if "url" in frame and frame["url"].notna().any():
+            log.info("For each row's link, use --out FILE or a pipe.")
         if len(frame) > _MOST_ROWS_ALIGNED:
             log.info(f"These are the first of {len(frame):,} rows. Use --out FILE for all.")
     else:
