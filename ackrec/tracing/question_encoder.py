@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ackrec.queries import platform_positions
 from ackrec.tracing.bloom import LEVELS, question_levels
 from ackrec.tracing.correlations import ResidualCorrelations
 from ackrec.tracing.difficulty import FirstAttempts, fit_rasch, predicted_difficulty
@@ -101,7 +102,7 @@ class QuestionEncoder:
 
     def with_new_questions(self, dataset: Dataset, stored: Dataset) -> tuple[Questions, np.ndarray]:
         """The questions with those that are new in `dataset`, and the row of each of its ids."""
-        rows = stored.ids["question"].get_indexer(dataset.ids["question"])
+        rows = platform_positions(stored.ids["question"], dataset.ids["question"], "question")
         new = np.flatnonzero(rows < 0)
         if not len(new):
             return self.questions, rows

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -9,7 +10,11 @@ from data_pipeline.importers import openedx_ids, xapi_ids
 from data_pipeline.tables.schema import Kind
 from data_pipeline.tables.writing import database
 
-_MAY_BE_FULL = re.compile(r"://|block-v1:|i4x")
+_MAY_BE_FULL = re.compile(r"://|block-v1:|i4x|-v1%3[Aa]|-v1:.* ")
+_OPENEDX_KEY = re.compile(r"(?:block|course|ccx)-v1(?::|%3[Aa])")
+# A jump_to link, or a page of the courseware. The last block in it is the one shown.
+_COURSEWARE = re.compile(r"(https?://.+?)/courses?/[^?#]*?/((?:ccx-)?block-v1:[^/]+|i4x://.+?)/?$")
+_MOODLE_PARAMETERS = re.compile(r"(/view\.php\?id=\d+)[&#].*")
 _FAMILY = openedx_ids.course_family("coalesce(course_id, regexp_extract(user_id, 'i4x://(.*)', 1))")
 _RESOLVED = f"""
     SELECT user_id, site, course_id, {openedx_ids.block_name("item_id")}, {_FAMILY}
@@ -35,11 +40,21 @@ def short_forms(ids: Iterable[str], kind: Kind) -> dict[str, list[str]]:
     return forms
 
 
+def _plain(one: str, kind: Kind) -> str:
+    """An id that was copied from a browser or a query, in the form that xAPI gives it."""
+    if not _OPENEDX_KEY.search(one) and "i4x://" not in one:
+        return _MOODLE_PARAMETERS.sub(r"\1", one)
+    one = unquote(one).replace(" ", "+")  # a key has no space, but a query reads + as one
+    shown = _COURSEWARE.match(re.split("[?#]", one)[0])
+    return f"{shown[1]}/xblock/{shown[2]}" if shown and kind != "course" else one
+
+
 def _resolved(full: list[str], kind: Kind) -> dict[str, list[str]]:
     given, absent = pa.array(full, pa.string()), pa.nulls(len(full), pa.string())
-    course = given if kind == "course" else absent
+    plain = pa.array([_plain(one, kind) for one in full], pa.string())
+    course = plain if kind == "course" else absent
     # The query leaves user_id as it is, so that column carries the id that was given.
-    events = {"user_id": given, "item_id": given, "course_id": course, "site": absent}
+    events = {"user_id": given, "item_id": plain, "course_id": course, "site": absent}
     with database() as connection:
         connection.register("events", pa.table(events))
         rows = connection.execute(_RESOLVED).fetchall()
