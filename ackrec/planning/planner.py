@@ -247,7 +247,7 @@ class Planner:
             "action": take_texts(_ACTIONS, column("is_review")),
             "reason": pd.array(column("reason", object), dtype="str"),
             "video_id": take_texts(ids["video"], places.video),
-            **catalogue.titles_and_links(places),
+            **options.candidates.availability.titles_and_links(places, column("concept")),
         }
         notes = dict.fromkeys(self.notes, np.ones(len(learners), bool))
         notes[_NEWCOMER] = learners.histories.activity.lengths == 0

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ackrec.recommending.videos import given_units
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import row_of
+from data_pipeline.graph.targets import VIDEOS
 from data_pipeline.graph.timeline import Timeline, offsets_of, opens_run, ranges, select_runs
 
 
@@ -28,7 +30,7 @@ class Units:
 
     def __init__(self, network: Network) -> None:
         self.network, syllabi, carries = network, network.syllabi, network.relation("V", "K")
-        names = _given_units(network)  # by slot; "" where the data names none
+        names = given_units(network)
         starts, concepts = carries.indptr.tolist(), carries.indices.tolist()
         is_tagged = np.diff(carries.indptr)[syllabi.item] > 0
         slot = np.flatnonzero(is_tagged & network.is_ordered[syllabi.owner])
@@ -45,6 +47,7 @@ class Units:
         # For each slot, and then for no slot: its place in `_slots`, or -1.
         self._part = np.full(len(syllabi.item) + 1, -1)
         self._part[self._slots] = np.arange(len(self._slots))
+        self._is_viewed = VIDEOS.popularity(network)[syllabi.item] > 0  # by slot
         cells = np.ones(len(syllabi.item)), (syllabi.item, np.arange(len(syllabi.item)))
         self._item_slots = sparse.csr_array(cells, shape=(network.items, len(syllabi.item)))
 
@@ -65,7 +68,11 @@ class Units:
         return np.where(is_opening, -1, self.network.syllabi.item[self._slots[part - 1]])
 
     def begun(self, activity: Timeline) -> BegunParts:
-        """Every part, watched or not, of each unit in which a history has a view."""
+        """The parts, watched or not, of each unit in which a history has a view.
+
+        A part before the latest view is taken as read if nobody is known to have viewed it, since
+        logs may hold no view of a page.
+        """
         viewed = self._item_slots[activity.item]
         query, slot = activity.owner[row_of(viewed)][::-1], viewed.indices[::-1]  # latest first
         course = self.network.syllabi.owner[slot]
@@ -75,21 +82,12 @@ class Units:
         is_latest = is_first(query[kept], unit)
         kept, unit = kept[is_latest], unit[is_latest]
         parts, lengths = select_runs(self._offsets, unit)
-        kept = np.repeat(kept, lengths)
-        return BegunParts(query[kept], self._slots[parts], is_current[kept])
+        kept, parts = np.repeat(kept, lengths), self._slots[parts]
+        is_due = self._is_viewed[parts] | (parts > slot[kept])
+        kept = kept[is_due]
+        return BegunParts(query[kept], parts[is_due], is_current[kept])
 
 
 def is_first(query: np.ndarray, index: np.ndarray) -> np.ndarray:
     """Whether each (query, index) pair has not come before."""
     return ~pd.Index((query.astype(np.int64) << 32) + index).duplicated()
-
-
-def _given_units(network: Network) -> np.ndarray:
-    syllabi, dataset = network.syllabi, network.dataset
-    table = dataset.tables.get("course_videos")
-    if table is None or "unit" not in table:
-        return np.full(len(syllabi.item), "", object)
-    rows = (dataset.indices("course_videos", column) for column in ("course_id", "video_id"))
-    units = pd.Series(table["unit"].to_numpy(object), pd.MultiIndex.from_arrays(list(rows)))
-    slots = pd.MultiIndex.from_arrays([syllabi.owner, syllabi.item])
-    return units[~units.index.duplicated()].reindex(slots).to_numpy(object)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,6 +27,7 @@ CATALOGUE_COLUMNS = {
     "courses": ("name", "opens", "closes"),
     "videos": ("name", "url", "offered"),
     "course_videos": ("url", "opens", "closes"),
+    "course_questions": ("url", "opens", "closes", "offered"),
     "concepts": ("name",),
 }
 ALWAYS, NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
@@ -39,6 +40,16 @@ _EMPTY_CELLS: dict[str, Any] = {
 }
 
 
+class CourseQuestions(NamedTuple):
+    """One entry for each question in each course, in the order of `course_questions`."""
+
+    course: np.ndarray
+    question: np.ndarray
+    url: np.ndarray
+    offered: np.ndarray
+    dates: tuple[np.ndarray, np.ndarray]  # within the course's
+
+
 class CourseCatalogue:
     """A model's catalogue tables, with the values of a newer copy in place of its own.
 
@@ -49,12 +60,19 @@ class CourseCatalogue:
         offered: Whether each video may be recommended at all.
         course_dates: When each course opens and when it closes, in Unix microseconds.
         slot_dates: The same for each slot, within its course's dates.
+        questions: The courses' questions, which place a concept that has no video.
     """
 
     def __init__(self, network: Network, newer: Dataset | None = None) -> None:
         self.network, self.files = network, newer.files if newer else ()
         ids, syllabi = network.dataset.ids, network.syllabi
         self._slot_keys = self._key(syllabi.owner, syllabi.item)
+        course = network.dataset.indices("course_questions", "course_id")
+        question = network.dataset.indices("course_questions", "question_id")
+        self._pair_keys = {
+            "course_videos": self._slot_keys,
+            "course_questions": self._key(course, question),
+        }
         values = {table: self._merged(table, newer) for table in CATALOGUE_COLUMNS}
         self.names: dict[Kind, np.ndarray] = {}
         for kind in ("course", "video", "concept"):
@@ -63,9 +81,10 @@ class CourseCatalogue:
         courses, slots, videos = values["courses"], values["course_videos"], values["videos"]
         self.offered = videos["offered"]
         self.course_dates = courses["opens"], courses["closes"]
-        self.slot_dates = (
-            np.maximum(slots["opens"], courses["opens"][syllabi.owner]),
-            np.minimum(slots["closes"], courses["closes"][syllabi.owner]),
+        self.slot_dates = self._within_courses(slots, syllabi.owner)
+        rows = values["course_questions"]
+        self.questions = CourseQuestions(
+            course, question, rows["url"], rows["offered"], self._within_courses(rows, course)
         )
         # Each slot's link, and then each video's own.
         own = np.where(slots["url"] == "", videos["url"][syllabi.item], slots["url"])
@@ -106,14 +125,19 @@ class CourseCatalogue:
         [url] = self.titles_and_links(Places(video, course, np.append(slots, -1)[:1]))["url"]
         return None if pd.isna(url) else url
 
-    def _key(self, course: np.ndarray, video: np.ndarray) -> np.ndarray:
-        return course.astype(np.int64) * self.network.videos + video
+    def _within_courses(
+        self, rows: dict[str, np.ndarray], course: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        opens, closes = self.course_dates
+        return np.maximum(rows["opens"], opens[course]), np.minimum(rows["closes"], closes[course])
+
+    def _key(self, course: np.ndarray, item: np.ndarray) -> np.ndarray:
+        return (course.astype(np.int64) << 32) + item
 
     def _merged(self, table: str, newer: Dataset | None) -> dict[str, np.ndarray]:
         """The table's columns by index. A newer row counts in the columns that its table has."""
         dataset, columns = self.network.dataset, TABLES[table].ids
-        wanted = self._slot_keys
-        if table != "course_videos":
+        if (wanted := self._pair_keys.get(table)) is None:
             wanted = np.arange(dataset.size(KIND_OF_COLUMN[columns[0]]))
         merged = {}
         for name in CATALOGUE_COLUMNS[table]:

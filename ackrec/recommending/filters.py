@@ -121,13 +121,16 @@ class CandidateFilter:
                 return f"every open {used} or filtered out, and more opens on {_shown(opening)}"
             is_all_open = not len(availability.closed(by))
             return f"every {'' if is_all_open else 'open '}{used} or filtered out"
+        if self.target.other_courses and self.courses is None and not courses[:-1].any():
+            return "there is no course outside their own"
+        where = " outside their own courses" if self.target.other_courses else ""
         if opening is not None:
-            return f"nothing is available yet, and the next part opens on {_shown(opening)}"
+            return f"nothing is available{where} yet, and the next part opens on {_shown(opening)}"
         if (closing := availability.last_closing(courses)) is not None:
-            return f"nothing is available, as the last open part closed on {_shown(closing)}"
+            return f"nothing is available{where}, as the last open part closed on {_shown(closing)}"
         if not courses[:-1].any() and availability.network.courses:
             return "no course passes the filters"
-        return "nothing is available, as no resource is offered"
+        return f"nothing is available{where}, as no resource is offered"
 
     def _on_offer(self, affinity: np.ndarray) -> np.ndarray:
         allowed = sparse.csr_array((affinity > -np.inf).astype(np.float32))

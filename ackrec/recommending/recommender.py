@@ -39,15 +39,7 @@ _UNEXPLAINED = Explanation((), np.zeros((0, 0)))
 _COLUMNS = 10
 _HISTORY_TABLES = ("views", "clicks", "enrollments")
 _UNKNOWN = "The model knows nothing of {learners}, and gives the starter list."
-_NOT_STORED = (
-    "answers",
-    "folds",
-    "learners",
-    "outcomes",
-    "questions",
-    "question_concepts",
-    "transcripts",
-)
+_NOT_STORED = ("answers", "folds", "learners", "outcomes", "questions", "transcripts")
 
 
 class Recommender(TrainedModel):
@@ -71,7 +63,10 @@ class Recommender(TrainedModel):
         if (concepts := self.model.embeddings().get("concept")) is not None:
             arrays["concept_embeddings"] = concepts
         details = {"seed": self.model.run.seed}
-        return storage.Stored(details, arrays, self.dataset.without(*_NOT_STORED))
+        dataset = self.dataset.without(*_NOT_STORED)
+        if not dataset.has("course_questions"):  # then no question bears on what is available
+            dataset = dataset.without("question_concepts")
+        return storage.Stored(details, arrays, dataset)
 
     @classmethod
     def _from_stored(
@@ -309,7 +304,7 @@ class Recommender(TrainedModel):
             "reason": pd.array(column("reason", object), dtype="str"),
             "video_id": take_texts(ids["video"], places.video),
             "course_id": take_texts(ids["course"], places.course),
-            **catalogue.titles_and_links(places),
+            **candidates.availability.titles_and_links(places, column("concept")),
         }
         lengths = np.bincount(query, minlength=len(learners))
         return QueryResult(learners.user_ids, lengths, columns, {})

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import Csr, binary, row_of
+from data_pipeline.graph.targets import VIDEOS
 from data_pipeline.graph.timeline import Timeline, offsets_of
 
 _RECENCY = 0.8
@@ -29,6 +31,18 @@ def courses_taken(network: Network, histories: Histories) -> sparse.csr_array:
     query, course = np.nonzero(taken)
     offsets = offsets_of(np.bincount(query, minlength=len(histories)))
     return sparse.csr_array((taken[query, course], course, offsets), shape=taken.shape)
+
+
+def given_units(network: Network) -> np.ndarray:
+    """The `unit` of each row of `network.syllabi`; "" where the data names none."""
+    syllabi, dataset = network.syllabi, network.dataset
+    table = dataset.tables.get("course_videos")
+    if table is None or "unit" not in table:
+        return np.full(len(syllabi.item), "", object)
+    rows = (dataset.indices("course_videos", column) for column in ("course_id", "video_id"))
+    units = pd.Series(table["unit"].to_numpy(object), pd.MultiIndex.from_arrays(list(rows)))
+    slots = pd.MultiIndex.from_arrays([syllabi.owner, syllabi.item])
+    return units[~units.index.duplicated()].reindex(slots).to_numpy(object)
 
 
 def add_by_item(
@@ -86,8 +100,10 @@ class VideoChooser:
         """Take one entry for each place of each `column`, with videos in syllabus order."""
         # The last entry is for videos of no course.
         course_sizes = np.append(network.relation("U", "C").sum(axis=0), 0)
-        # Stable, so that a course's videos stay in syllabus order.
-        order = np.lexsort((-course_sizes[places.course], places.video < 0, column))
+        # What nobody has viewed comes last, as it may be a page of which logs hold no view.
+        is_unviewed = np.append(VIDEOS.popularity(network) == 0, True)[places.video]
+        # Stable, so that a course's videos otherwise stay in syllabus order.
+        order = np.lexsort((is_unviewed, -course_sizes[places.course], places.video < 0, column))
         self._choices = _Choices(
             offsets_of(np.bincount(column, minlength=columns)),
             np.column_stack(places)[order].astype(np.int32),
@@ -132,7 +148,7 @@ class VideoChooser:
         It prefers a video that no earlier cell of the query has; then the course that the reason
         names, and there the first video after the item that the reason names; then the course
         with the highest `affinity`, which is (queries, courses + 1) and rules a course out by
-        minus infinity; then the most taken.
+        minus infinity; then the most taken. Among equals, it takes a video that has been viewed.
 
         With `settled`, the cells are a plan's steps: those that have a video there keep it, and
         the others prefer one that introduces their concept.

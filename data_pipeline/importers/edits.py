@@ -16,7 +16,7 @@ from data_pipeline.importers.journal import Journal
 from data_pipeline.tables import reading
 from data_pipeline.tables.schema import TABLES, Table
 
-_TABLES = ("courses", "videos", "course_videos")
+_TABLES = ("courses", "videos", "course_videos", "course_questions")
 _SQL_TYPES = {"url": "VARCHAR", "offered": "BOOLEAN", "opens": "TIMESTAMP", "closes": "TIMESTAMP"}
 
 

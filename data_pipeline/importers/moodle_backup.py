@@ -98,6 +98,11 @@ def _course(path: Path) -> Iterator[OutlineItem]:
         for part in _with_labels_joined(kept):
             kind = "page" if part.is_label else "view"
             dates = part.period.dates()
+            on_offer: dict[str, Any] = {
+                "offered": not (is_hidden or part.is_hidden or part.is_paperwork),
+                "opens": dates["opens"],
+                "closes": dates["closes"],
+            }
             yield OutlineItem(
                 *course,
                 kind,
@@ -105,15 +110,20 @@ def _course(path: Path) -> Iterator[OutlineItem]:
                 part.name or course[1],
                 part.text,
                 type=part.type,
-                offered=not (is_hidden or part.is_hidden or part.is_paperwork),
-                opens=dates["opens"],
-                closes=dates["closes"],
+                **on_offer,
                 **shared,
             )
             if part.quiz is not None:
                 for question_id, text in bank.asked_in(part.quiz).items():
                     yield OutlineItem(
-                        *course, "answer", question_id, "", text, dates["closes"], **shared
+                        *course,
+                        "answer",
+                        question_id,
+                        "",
+                        text,
+                        dates["closes"],
+                        **on_offer,
+                        **shared,
                     )
 
 

@@ -111,9 +111,10 @@ def _course(root: Path, encoding: str | None) -> list[OutlineItem]:
 
 
 def _is_offered(path: tuple[Element, ...]) -> bool:
-    """Whether a block is in the course's outline, and is not a survey or a page within one."""
+    """Whether a block is in the course's outline, and is not a survey or part of one."""
     block = path[-1]
-    titled = path[1:-1] if block.tag == "html" else [block]  # a page's own title is judged later
+    # A page's own title is judged later.
+    titled = {"html": path[1:-1], "problem": path[1:]}.get(block.tag, [block])
     return not olx_dates.is_set(path[1:], "hide_from_toc") and not any(
         teaching.is_paperwork(one.get("display_name", ""), block.tag) for one in titled
     )

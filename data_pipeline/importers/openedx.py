@@ -108,6 +108,11 @@ _SEPARATE_PAGES = f"""UPDATE syllabus
 _VIEWED_DRAFTS = """
     DELETE FROM syllabus WHERE kind = 'draft' AND item_id NOT IN (SELECT item_id FROM events);
     UPDATE syllabus SET kind = 'view' WHERE kind = 'draft'"""
+# A problem that its course's export lacks was deleted, or is for staff.
+_STRAY_PROBLEMS = """UPDATE course_questions AS listed SET offered = false
+    WHERE course_id IN (SELECT course_id FROM syllabus) AND NOT EXISTS (
+        FROM syllabus WHERE (course_id, item_id) = (listed.course_id, listed.question_id)
+    )"""
 # The site of a course is the host that most of its events name. Previews have one of their own.
 _HOSTS = r"""FROM (
         SELECT course_id, host, count(*) AS events FROM rows
@@ -147,6 +152,7 @@ def derive(job: ImportJob) -> None:
         _warn_of_strays(job)
         event_tables.derive(job, _exported_tables())
         outlines.place_strays(job)
+        job.db.execute(_STRAY_PROBLEMS)
         outlines.report_unoffered(job)
     else:
         log.info(
@@ -154,28 +160,39 @@ def derive(job: ImportJob) -> None:
             f"A course export adds them: {parameter('structure', 'course.tar.gz')}."
         )
         event_tables.derive(job)
-    outlines.add_links(job, _links(job.site))
+    _add_links(job)
 
 
-def _links(site: str | None) -> str:
-    """A query for the address at which each course shows each of its resources."""
-    key = openedx_ids.block_key("course_id", "type", "split_part(video_id, '/', -1)")
+def _add_links(job: ImportJob) -> None:
+    pages = "SELECT item_id FROM syllabus WHERE kind = 'page'"
+    block_type = f"if(video_id IN ({pages}), 'html', 'video')"
+    outlines.add_links(job, _links(job.site, "course_videos", "video_id", block_type))
+    if job.size("syllabus"):  # only an export's subsections are ever listed by their problems
+        links = _links(job.site, "course_questions", "question_id", "'problem'")
+        job.db.execute(
+            f"""ALTER TABLE course_questions ADD url VARCHAR;
+            UPDATE course_questions AS listed SET url = links.url FROM ({links}) AS links
+            WHERE (listed.course_id, listed.question_id) = (links.course_id, links.question_id)"""
+        )
+
+
+def _links(site: str | None, table: str, column: str, block_type: str) -> str:
+    """A query for the address at which each course shows the blocks in a table's id `column`."""
+    key = openedx_ids.block_key("course_id", "type", f"split_part({column}, '/', -1)")
     return rf"""
         WITH sites AS (
             SELECT course_id, 'https://' || arg_max(host, (events, host)) AS site
             FROM (SELECT course_id, host, sum(events) AS events FROM hosts GROUP BY ALL) GROUP BY 1
         ), only_site AS (
             SELECT min(site) FROM sites HAVING min(site) = max(site)
-        ), resources AS (
-            SELECT DISTINCT course_id, video_id, if(
-                video_id IN (SELECT item_id FROM syllabus WHERE kind = 'page'), 'html', 'video'
-            ) AS type
-            FROM course_videos WHERE NOT regexp_matches(course_id || video_id, '[\pZ\pC?#%\\]')
+        ), blocks AS (
+            SELECT DISTINCT course_id, {column}, {block_type} AS type
+            FROM {table} WHERE NOT regexp_matches(course_id || {column}, '[\pZ\pC?#%\\]')
         )
-        SELECT course_id, video_id,
+        SELECT course_id, {column},
             coalesce({sites.literal(site)}, site, (FROM only_site))
                 || '/courses/' || course_id || '/jump_to/' || {key} AS url
-        FROM resources LEFT JOIN sites USING (course_id)"""
+        FROM blocks LEFT JOIN sites USING (course_id)"""
 
 
 def _exported_tables() -> dict[str, str]:

@@ -101,7 +101,11 @@ def catalogue_tables() -> dict[str, str]:
             "PARTITION BY item_id ORDER BY course_id DESC, position) = 1"
         ),
         "questions": in_order(f"item_id AS question_id, text {questions}"),
-        "course_questions": in_order(f"course_id, item_id AS question_id, due {questions}"),
+        "course_questions": in_order(
+            f"""course_id, item_id AS question_id, due, opens, closes,
+                nullif(bool_or(offered) OVER (PARTITION BY item_id, course_id), true) AS offered
+            {questions}"""
+        ),
     }
 
 

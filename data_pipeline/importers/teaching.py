@@ -28,8 +28,9 @@ _OCCASIONS = {
 _FILLERS = {
     *("pre", "post", "mid", "end", "start", "of", "the", "and", "your", "s", "term", "week"),
     *("final", "please", "take", "complete", "reminder", "optional", "informed", "research"),
-    *("register", "sheet"),
+    *("register", "sheet", "spring", "summer", "autumn", "fall", "winter", "pdf", "doc", "docx"),
 }
+_PLEDGES = re.compile(r"(academic )?(honou?r (code|pledge)|(integrity|honesty) (pledge|statement))")
 
 
 def is_paperwork(title: str, kind: str) -> bool:
@@ -37,7 +38,10 @@ def is_paperwork(title: str, kind: str) -> bool:
 
     "End of course survey" does. "Survey sampling" and "Variable declaration" have other words.
     """
-    words = set(re.findall(r"[^\W\d_]+", title.casefold()))
+    in_order = re.findall(r"[^\W\d_]+", title.casefold())
+    if _PLEDGES.fullmatch(" ".join(in_order)):
+        return True
+    words = set(in_order)
     named = words & (_PAPERWORK | _ALSO_SUBJECTS)
     if not named or words - named - _OCCASIONS - _FILLERS:
         return False

@@ -125,7 +125,11 @@ _DECLARED = (
         {**_COURSE, **_VIDEO, "position": "position", "url": "link", **_DATES, "unit": "text"},
         references=("courses",),
     ),
-    Table("course_questions", {**_COURSE, **_QUESTION, "due": "end"}, references=("courses",)),
+    Table(
+        "course_questions",
+        {**_COURSE, **_QUESTION, "due": "end", "url": "link", **_DATES, "offered": "flag"},
+        references=("courses",),
+    ),
     Table("video_concepts", _VIDEO | _CONCEPT, references=("concepts", "videos")),
     Table("course_concepts", _COURSE | _CONCEPT, references=("concepts",)),
     Table("course_teachers", _COURSE | _TEACHER, references=("courses", "teachers")),

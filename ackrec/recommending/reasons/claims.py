@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ackrec.recommending.reasons.course_order import NEXT, PLACES, RESUME
+from ackrec.recommending.reasons.course_order import NEXT, PLACES, RESUME, SKIPPED
 from ackrec.recommending.reasons.facts import Facts
 from ackrec.recommending.reasons.other_learners import OtherLearners, share_a_learner
 from ackrec.recommending.reasons.own_wording import OwnTemplate
@@ -75,6 +75,7 @@ class Claims:
 
     def place_in_course(self, rows: np.ndarray) -> None:
         place, item = self._places(rows)
+        place[(place == SKIPPED) & self._shows_unviewed(rows)] = -1
         for number, key in enumerate(PLACES):
             holds = place == number
             self.settle(rows[holds], key, item[holds], self.offers.course[rows[holds]])
@@ -95,13 +96,13 @@ class Claims:
         self.settle(rows[holds], "begun", course=course[holds])
 
     def went_on(self, rows: np.ndarray) -> None:
-        self._of_an_item(rows, "went_on", self._others.went_on)
+        self._of_an_item(rows[~self._shows_unviewed(rows)], "went_on", self._others.went_on)
 
     def together(self, rows: np.ndarray) -> None:
-        self._of_an_item(rows, "together", self._others.studied_both)
+        self._of_an_item(rows[~self._shows_unviewed(rows)], "together", self._others.studied_both)
 
     def went_on_from_course(self, rows: np.ndarray) -> None:
-        came_from = self._others.came_from_courses
+        rows, came_from = rows[~self._shows_unviewed(rows)], self._others.came_from_courses
         course = _strongest(came_from, self._column[rows], self._taken, self._query(rows))
         self.settle(rows[course >= 0], "went_on_from_course", course=course[course >= 0])
 
@@ -183,6 +184,14 @@ class Claims:
                 fits &= is_known[field]
             named = course[fits] if "course" in template.fields else -1
             self.settle(rows[fits], template, item[fits], named)
+
+    def _shows_unviewed(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each row's video is one that nobody is known to have viewed.
+
+        Logs may hold no view of a page, so the learner may have read it. And "this" would be
+        taken for the page, though others met its concept elsewhere.
+        """
+        return self._facts.is_unviewed[self.offers.video[rows]]
 
     def _popular_among(self, rows: np.ndarray) -> np.ndarray:
         return rows[self._others.is_popular[self._column[rows]]]

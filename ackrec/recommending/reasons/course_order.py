@@ -10,7 +10,7 @@ from data_pipeline.graph.timeline import Timeline, offsets_of, run_starts
 
 # The sentences of the catalogue, by the number that `CourseOrder.place` gives.
 PLACES = ("next", "resume", "furthest", "further_on", "skipped")
-NEXT, RESUME, _FURTHEST, _FURTHER_ON, _SKIPPED = range(len(PLACES))
+NEXT, RESUME, _FURTHEST, _FURTHER_ON, SKIPPED = range(len(PLACES))
 
 
 class _Slots(NamedTuple):
@@ -108,6 +108,6 @@ def _places(
             )
             found[0, cell] = RESUME if has_left else NEXT
         elif position != slots.position[last]:
-            found[0, cell] = _FURTHER_ON if position > slots.position[last] else _SKIPPED
+            found[0, cell] = _FURTHER_ON if position > slots.position[last] else SKIPPED
         found[1, cell] = slots.video[last]
     return found

@@ -30,6 +30,12 @@ class Facts:
         return is_nameable
 
     @cached_property
+    def is_unviewed(self) -> np.ndarray:
+        """(videos + 1,): whether others have views and it has none. The last is for no video."""
+        learners = self.of_videos.learners
+        return np.append((learners == 0) & learners.any(), False)
+
+    @cached_property
     def nameable_concepts(self) -> sparse.csr_array:
         """(items, concepts): the concepts of each nameable item."""
         return scale_rows(self.network.item_concepts, self.is_nameable)

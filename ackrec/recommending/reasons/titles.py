@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ackrec.recommending.videos import given_units
 from ackrec.wording import Language
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import binary
@@ -72,7 +73,9 @@ class Titles:
         fields = {}
         if unit := self._unit(item):
             fields["unit"] = unit
-        if course >= 0:
+        # On a platform of one course, its name does nothing to tell "Week 3" from another.
+        is_plain = self._network.courses == 1 and self._bareness[item] == _NEEDS_COURSE
+        if course >= 0 and not is_plain:
             fields["course"] = self.courses[course]
         if not fields:
             return title
@@ -91,9 +94,10 @@ class Titles:
 
     @cached_property
     def _units(self) -> np.ndarray:
-        """(videos,): the named concept that stands for each video's unit, or -1.
+        """(videos,): the title of each video's unit, or "".
 
-        It is the one that is taught most around the video, and least elsewhere.
+        Where the data gives none, it is the concept that is taught most around the video, and
+        least elsewhere.
         """
         network = self._network
         teaches = network.relation("V", "K")
@@ -104,15 +108,18 @@ class Titles:
         order = np.lexsort((concept, -fit, self.is_bare[network.videos + concept]))
         order = order[(self._has_name[concept] & says_more)[order]]
         videos, best = np.unique(video[order], return_index=True)
-        units = np.full(network.videos, -1)
-        units[videos] = concept[order][best]
+        units = np.full(network.videos, "", object)
+        units[videos] = self._titles[network.videos + concept[order][best]]
+        given, listed = given_units(network), network.syllabi.item
+        is_given = (given != "") & (given != self._titles[listed])
+        units[listed[is_given]] = given[is_given]
         return units
 
     def _unit(self, item: int) -> str:
         videos = self._network.videos
-        if item >= videos or self._bareness[item] != _NEEDS_UNIT or self._units[item] < 0:
+        if item >= videos or self._bareness[item] != _NEEDS_UNIT:
             return ""
-        return self._titles[videos + self._units[item]]
+        return self._units[item]
 
 
 def _neighbours(network: Network) -> sparse.csr_array:

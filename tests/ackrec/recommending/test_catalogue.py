@@ -1,4 +1,5 @@
 import datetime
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -104,6 +105,29 @@ def test_a_plan_finishes_a_unit_before_it_goes_on(model):
     assert "after About a1" in ackrec.plan(model, "ann", as_of="2024-03-01")["reason"][0]
 
 
+def test_a_page_that_no_log_records_does_not_hold_a_learner_back():
+    data = tables()
+    data["views"] = table("user_id video_id", ("ann", "a2"), ("u1", "a2"), ("u1", "b2"))
+    model = ackrec.train(data, "syllabus")
+    assert planned(model, "ann").startswith("a3 b")
+    rows = model.recommend("ann", as_of="2024-03-01").set_index("concept_id")
+    assert rows["video_id"]["b"] == "b2"
+
+
+def test_a_tracer_knows_a_question_by_its_full_id():
+    answers = table("user_id question_id correct", *((u, "q1", u % 2) for u in range(8)))
+    data = {"answers": answers, "question_concepts": table("question_id concept_id", ("q1", "a"))}
+    tracer = ackrec.train_tracer(data, settings={"epochs": 1})
+    given = table("user_id question_id correct", ("new", BLOCK.format("problem", "q1"), 0))
+    rows = tracer.mastery(history={"answers": given})
+    assert rows["answers"].tolist() == [1] and rows.attrs["notes"] == []
+
+
+def test_an_empty_list_of_other_courses_says_that_there_is_none(model):
+    rows = model.recommend("ann", other_courses=True, as_of="2024-03-01")
+    assert rows.attrs["notes"][-1].endswith("there is no course outside their own.")
+
+
 def test_a_unit_that_the_data_names_may_teach_several_concepts():
     data = tables()
     data["course_videos"]["unit"] = ["One"] * 4 + ["", ""]
@@ -178,6 +202,11 @@ def test_full_ids_serve_in_histories_and_filters(model):
         ("video", BLOCK.format("html", "intro"), "Org+Maths/html/intro"),
         ("video", "i4x://Org/Maths/video/intro", "Org+Maths/intro"),
         ("video", "i4x-Org-Maths-video-q1", "q1"),
+        ("video", f"https://lms.example/courses/{RUN}/jump_to/{BLOCK.format('video', 'q1')}", "q1"),
+        ("video", "https://lms.example/courses/Org/Maths/1/jump_to/i4x://Org/Maths/video/q1", "q1"),
+        ("video", quote(BLOCK.format("video", "intro")), "Org+Maths/intro"),
+        ("course", RUN.replace("+", " "), RUN),
+        ("video", "https://moodle.example/mod/page/view.php?id=7&forceview=1", "7"),
         ("video", "https://moodle.example/mod/page/view.php?id=7", "7"),
         ("video", "https://other.example/mod/page/view.php?id=7", "https://other.example|7"),
         ("course", "https://moodle.example/course/view.php?id=7", "7"),
@@ -188,6 +217,7 @@ def test_full_ids_serve_in_histories_and_filters(model):
 )
 def test_a_full_id_is_the_id_that_an_import_wrote(kind, given, meant):
     known = [
+        RUN,
         "q1",
         "intro",
         "Org+Maths/intro",

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from ackrec import import_data
+from ackrec import Recommender, import_data, plan, train
 from data_pipeline.base.messages import InputError
 from data_pipeline.importers import moodle_dates, teaching
 
@@ -102,6 +102,42 @@ def test_a_site_is_a_web_address(out, export, site):
         import_data("openedx", export, out, site=site)
 
 
+def test_a_subsection_of_problems_is_listed_only_while_open(write, out, export, edx, tmp_path):
+    subsections = {
+        "now": 'display_name="Hashing"',
+        "later": 'start="2099-01-01"',
+        "over": 'due="2024-05-01" hide_after_due="true"',
+        "survey": 'display_name="End of course survey"',
+        "hidden": 'hide_from_toc="true"',
+    }
+    week = export / "course/chapter/w1.xml"
+    added = "".join(
+        f'<sequential url_name="{name}" {settings}><problem url_name="q_{name}"/></sequential>'
+        for name, settings in subsections.items()
+    )
+    week.write_text(week.read_text().replace("</chapter>", f"{added}</chapter>"))
+    unexported = edx.check(8, "other", 1)
+    unexported["context"]["course_id"] = "course-v1:Org+Art+2024"
+    log = write("a.log", [edx.play(7, "v2", 1), unexported])
+    import_data("openedx", log, out, structure=export, site=SITE)
+    train(out, "syllabus", out=tmp_path / "model.ackrec")
+    model = Recommender.load(tmp_path / "model.ackrec")
+
+    def listed(**options):
+        lists, steps = model.recommend(7, **options), plan(model, 7, **options)
+        assert set(lists["concept_id"]) == set(steps["concept_id"])
+        return set(lists["concept_id"]) - {"trees"}
+
+    assert listed() == listed(own_courses=True) == {"now"}
+    assert listed(as_of="2024-04-01") == {"now", "over"}
+    assert listed(as_of="2099-01-01") == {"now", "later"}
+    row = model.recommend(7).set_index("concept_id").loc["now"]
+    assert row["title"] == "Hashing" and row["url"].endswith("+type@problem+block@q_now")
+    edit(out, "course_questions", "q_later", "opens", None)
+    import_data("openedx", log, out, structure=export)
+    assert listed(catalogue=out) == {"now", "later"}
+
+
 def test_a_moodle_log_gives_links_and_marks_paperwork(moodle_log, out, caplog):
     log = moodle_log(
         (1, "resource", "File: Survey sampling"),
@@ -172,6 +208,9 @@ def test_an_imported_value_outranks_the_export_and_moves_nothing(out, export, ed
     [
         *((title, True) for title in ("Questionnaire", "Pre-course survey 2", "Consent Form")),
         *((title, True) for title in ("Student's declaration", "Course Feedback", "课程问卷")),
+        *((title, True) for title in ("Student_Declaration.pdf", "Consent form (Spring 2019)")),
+        *((title, True) for title in ("Honor Code", "Academic integrity pledge")),
+        *((title, False) for title in ("Honor code violations in history", "Spring.pdf")),
         *((title, False) for title in ("Feedback", "Informed consent", "Questionnaire design")),
         *((title, False) for title in ("Variable declaration", "Evaluation", "Course", "")),
     ],

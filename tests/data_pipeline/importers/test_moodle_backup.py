@@ -179,7 +179,7 @@ def test_questions_before_moodle_4_come_without_their_answers(backup, out, table
     slots = (f"<questionid>{id}</questionid>" for id in (1, 2, 3))
     import_data("moodle", backup(quiz(*slots), questions=categories), out)
     assert tables()["questions"] == ["1|Is heat energy?", "2|Heat is ___ in ___", "5|Drawn"]
-    assert tables()["course_questions"] == [f"5|{id}|2024-03-01" for id in (1, 2, 5)]
+    assert tables()["course_questions"] == [f"5|{id}|2024-03-01|2024-03-01" for id in (1, 2, 5)]
 
 
 @pytest.mark.parametrize(

@@ -205,7 +205,7 @@ def test_the_policy_gives_settings_and_due_dates_are_inherited(write, out, table
     assert tables()["video_concepts"] == ["v2|lists", "v1|trees"]
     assert (out / "course_questions.csv").read_text().splitlines()[1:] == [
         f"{edx.course},{row}"
-        for row in ("p1,2024-04-01 10:00:00", "p2,2024-05-01 00:00:00", "gone,")
+        for row in ("p1,2024-04-01 10:00:00,,,,", "p2,2024-05-01 00:00:00,,,,", "gone,,,,,false")
     ]
     write("export/course/policies/2024/policy.json", "{")
     with pytest.raises(InputError, match=r"policy\.json is not valid JSON"):

@@ -76,7 +76,30 @@ def test_what_is_not_in_the_top_fifth_is_not_called_popular():
 def test_next_is_the_next_unwatched_video_that_is_available(watched, video, closed, expected):
     available = ~np.isin(np.arange(6), closed)
 
-    assert reason(network_of([watched]), video, {"syllabus": 1}, available=available) == expected
+    network = network_of([watched, [1]])
+
+    assert reason(network, video, {"syllabus": 1}, available=available) == expected
+
+
+def test_nothing_is_said_of_who_used_a_page_that_no_log_records():
+    tags = pd.DataFrame({"video_id": ["v0", "v1", "v2", "v3"], "concept_id": "kv1"})
+    tags.loc[[0, 2], "concept_id"] = ["kv0", "kv2"]
+    network = network_of([[0, 2], [0, 2, 3]], video_concepts=tags)
+
+    for parts in ({"syllabus": 1}, {"next": 1}, {"together": 1}):
+        assert reason(network, 1, parts) == "Part of Algorithms, which you have begun"
+
+
+def test_a_title_is_given_the_unit_that_the_data_names_and_a_course_among_several():
+    listed = pd.DataFrame({"course_id": "c", "video_id": ["v0", "v1", "v2"], "unit": "Sorting"})
+
+    def named(*titles):
+        network = network_of([[0], [0, 1]], titles, course_videos=listed, courses=courses)
+        return reason(network, 1, {"next": 1}).partition("after ")[2]
+
+    courses = pd.DataFrame({"course_id": ["c", "d"], "name": ["Algorithms", "Databases"]})
+    assert named("Video", "Queues", "Heaps") == "Video (Sorting, Algorithms)"
+    assert named("Teil 1", "Teil 2", "Teil 3") == "Teil 1 (Algorithms)"
 
 
 @pytest.mark.parametrize(
@@ -86,7 +109,7 @@ def test_next_is_the_next_unwatched_video_that_is_available(watched, video, clos
         (["Part 2", "Queues"], "Part 2 (Alpha, Algorithms)"),
         (["视频", "Queues"], "视频 (Alpha, Algorithms)"),
         (["Vorlesung", "Queues", "vorlesung"], "Vorlesung (Alpha, Algorithms)"),
-        (["Teil 1", "Teil 2", "Teil 3"], "Teil 1 (Algorithms)"),
+        (["Teil 1", "Teil 2", "Teil 3"], "Teil 1"),
         (["Video codecs", "Queues"], "Video codecs"),
         (["{course.__class__}", "Queues"], "{course.__class__}"),
     ],
