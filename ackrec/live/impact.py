@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
@@ -13,7 +13,12 @@ from data_pipeline.base.messages import InputError, counted, warn
 from data_pipeline.tables.dataset import Data, load
 from data_pipeline.tables.schema import DateOrder
 
-Verdict = Literal["better", "worse", "no clear difference", "too few", "groups unsound"]
+if TYPE_CHECKING:
+    from ackrec.live.trial_rows import TrialRows
+
+Verdict = Literal[
+    "better", "worse", "no clear difference", "too few", "no activity", "groups unsound"
+]
 
 FEWEST_PER_GROUP = 10
 # Low, since this check is made on every run and a false alarm voids the verdict.
@@ -32,7 +37,7 @@ class Impact:
         needed: For a `change` in the main outcome, such as 0.1, the `learners` needed to find it.
         sections: held_out, section, items and clicks.
         group_size_p: The chance of groups this uneven, if the assignment is sound.
-        period: From the first assignment to the last assignment or event.
+        period: From the first to the last assignment or event.
         notes: What a reader of the figures should know.
         input_files: The store's file and the data's.
     """
@@ -87,14 +92,14 @@ def impact(
             "`ackrec serve` with --holdout 0.2, say, and ask again once learners have seen lists."
         )
     held_out, share = trial.assigned["held_out"].to_numpy(bool), trial.assigned["share"].to_numpy()
-    outcomes = learner_outcomes(trial, dataset)
+    outcomes = learner_outcomes(trial)
     metrics = pd.DataFrame(
         {"outcome": name, **group_difference(values.to_numpy(), held_out, share)._asdict()}
         for name, values in outcomes.items()
     )
     groups, size_p = _groups(trial.assigned, trial.exposure), group_size_p(held_out, share)
     times = pd.concat([trial.assigned["timestamp"], trial.events["timestamp"]])
-    notes = _notes(trial.events.empty, trial.crossed, trial.late, len(set(share)))
+    notes = _notes(trial)
     for note in notes:
         warn(note)
     return Impact(
@@ -115,6 +120,8 @@ def _verdict(main: pd.Series, smaller_group: int, size_p: float) -> Verdict:
         return "groups unsound"
     if smaller_group < FEWEST_PER_GROUP or pd.isna(main["low"]):
         return "too few"
+    if main["shown"] == main["held_out"] == 0:
+        return "no activity"
     if main["low"] > 0:
         return "better"
     return "worse" if main["high"] < 0 else "no clear difference"
@@ -140,15 +147,21 @@ def _needed(values: pd.Series, share: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["change", "learners"])
 
 
-def _notes(has_no_events: bool, crossed: int, late: int, shares: int) -> list[str]:
+def _notes(trial: "TrialRows") -> list[str]:
+    late, crossed = trial.late, trial.crossed
     notes = {
         "No learner has any activity after their first list. Check that events reach the store "
-        "under the ids that the lists were asked for, or add the data folder.": has_no_events,
+        "under the ids that the lists were asked for, or add the data folder.": trial.events.empty,
         f"Left out: {counted(late, 'event')} that arrived after the learner's first list, with a "
-        "time before it. If they are many, check the sender's clock and time zone.": late,
+        "time before it. If they are many, check the sender's clock and time zone.": (
+            late and not trial.counts_late
+        ),
+        "No event is dated after its learner's first list, so the sender's clock is taken to be "
+        f"wrong, and the {counted(late, 'event')} that arrived after it count instead. If those "
+        "are old history, this says nothing of the lists.": trial.counts_late,
         f"Both kinds of list were shown to {counted(crossed, 'learner')}, under ids that were "
         "joined later. They count in their first group.": crossed,
         "The holdout's share changed. Learners are compared only with those who were assigned "
-        "under the same share.": shares > 1,
+        "under the same share.": trial.assigned["share"].nunique() > 1,
     }
     return [note for note, applies in notes.items() if applies]

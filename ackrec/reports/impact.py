@@ -42,6 +42,7 @@ def finding(impact: Impact) -> str:
         "no clear difference": f"There is no clear difference in activity. {figure}",
         "too few": f"It is too early for a verdict, which needs {FEWEST_PER_GROUP} learners in "
         f"each group under one holdout share. The smaller group has {smaller:,}.",
+        "no activity": "There is no verdict yet, since no activity is recorded in either group.",
         "groups unsound": "There is no verdict, since the groups' sizes do not fit the holdout's "
         "share. Learners of one group may have gone unrecorded, or been erased.",
     }[impact.verdict]
@@ -66,7 +67,7 @@ def _outcomes(page: Page, metrics: pd.DataFrame) -> None:
         "Activity is the main outcome. It is fixed beforehand, and the verdict rests on it alone. "
         "The others are for context: among several, one will often differ by chance.",
         "Each learner counts in the group that they were assigned to, from their first list on, "
-        "even if they did nothing afterwards.",
+        "even if they did nothing afterwards. A difference of shares is in percentage points.",
     )
     rows = []
     for row in metrics.itertuples():
@@ -105,10 +106,13 @@ def _needed(page: Page, impact: Impact) -> None:
     if impact.needed.empty:
         page.text("That can be said once both groups have learners whose activity differs.")
         return
+    learners, held_out = impact.groups["learners"].sum(), impact.groups["expected"].iloc[1]
+    advice = (
+        " A holdout nearer to half needs fewer." if abs(held_out / learners - 0.5) > 0.1 else ""
+    )
     page.text(
         "With this many learners in all, a true change in activity of the given size is found four "
-        f"times in five. There are {impact.groups['learners'].sum():,} now. A holdout nearer to "
-        "half needs fewer.",
+        f"times in five. There are {learners:,} now.{advice}",
         "Choose the day of the verdict beforehand, such as the end of the term. If you look every "
         "week and stop at the first difference, you will often find one that is not there.",
     )
