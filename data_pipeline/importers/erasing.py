@@ -1,5 +1,6 @@
 """Removing excluded learners from every source and table of a data folder."""
 
+import codecs
 import gzip
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from data_pipeline.tables.reading.parquet import parts_of
 from data_pipeline.tables.schema import CLASS_TABLES, TABLES
 
 EXCLUDED = "learner is excluded"
+_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def folder_ids(listed: Sequence[str], prefix: str) -> list[str]:
@@ -179,11 +181,16 @@ def _copy_without(path: Path, staged: Path, starts: np.ndarray, is_erased: np.nd
         parquet.write_table(rows.filter(~gone), staged)
         return True
     content = gzip.decompress(path.read_bytes()) if suffix == ".gz" else path.read_bytes()
-    if b"\0" in content:  # UTF-16, whose lines are not those of its bytes
+    # The lines of UTF-16 are not those of its bytes.
+    if wide := _UTF_16.get(content[:2]):
+        content = content.decode(wide).encode()
+    if b"\0" in content:
         return False
     lines = content.splitlines(keepends=True)
     row_of_line = np.searchsorted(starts, np.arange(len(lines)) + 1, side="right") - 1
     gone = (row_of_line >= 0) & is_erased[row_of_line]
     content = b"".join(line for line, is_gone in zip(lines, gone, strict=True) if not is_gone)
+    if wide:
+        content = content.decode().encode(wide)
     staged.write_bytes(gzip.compress(content) if suffix == ".gz" else content)
     return True

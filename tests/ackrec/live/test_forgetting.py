@@ -122,6 +122,16 @@ def test_a_folder_made_by_hand_loses_those_rows_and_nothing_else(tables, tmp_pat
         ackrec.forget(GONE, tmp_path)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_utf_16_table_loses_those_rows_and_stays_utf_16(tmp_path, encoding):
+    # U+0D0A has the bytes of a line's end.
+    lines = ["\ufeffuser_id\tvideo_id\r\n", "u01\t\u0d0a\r\n", f"{GONE}\tv1\r\n", "u02\tv1\r\n"]
+    (tmp_path / "views.csv").write_bytes("".join(lines).encode(encoding))
+    ackrec.forget(GONE, tmp_path)
+    del lines[2]
+    assert (tmp_path / "views.csv").read_bytes() == "".join(lines).encode(encoding)
+
+
 def test_an_xapi_account_is_erased_from_the_journal(tmp_path):
     statements = [
         {
