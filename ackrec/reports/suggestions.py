@@ -203,10 +203,18 @@ class Suggester:
         if not self._has_courses:
             return []
         candidates = self._filter(learner, Target(self._target.by, True), at_home=False)
+        if self._target.by == "video":
+            excluded = np.union1d(candidates.excluded, self._untitled_videos())
+            candidates = replace(candidates, excluded=excluded)
         top, column = _EXPLORE_ROWS + len(shown), f"{self._target.by}_id"
         rows = _rows(self._recommender.lists(learner.histories, top, candidates, self._language))
         repeats = {row[column] for row in shown}
         return [row for row in rows if row[column] not in repeats][:_EXPLORE_ROWS]
+
+    def _untitled_videos(self) -> np.ndarray:
+        """Those known by an id alone, as in a course with no export, unless all of them are."""
+        is_untitled = self._catalogue.name_columns["video"] == self._ids["video"]
+        return np.flatnonzero(is_untitled & ~is_untitled.all())
 
     def _reviews(self, learner: _Learner) -> list[_Row]:
         if self.lacks_course or not learner.mastery.levels.nnz:

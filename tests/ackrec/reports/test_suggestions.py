@@ -49,6 +49,14 @@ def test_with_no_courses_any_launch_is_served_and_explore_goes_further():
     assert "no link" not in learner_page(found, english())
 
 
+@pytest.mark.parametrize(("titled", "offered"), [("17", "7"), ("", "678")])
+def test_explore_offers_no_bare_id_where_others_have_titles(titled, offered):
+    courses = table("course_id,video_id", *(f"{'ab'[at > 5]},{at}" for at in range(9)))
+    titles = table("video_id,name", *(f"{at},{'Part' * (str(at) in titled)}" for at in range(9)))
+    found = page(VIEWS | {"course_videos": courses, "videos": titles}, "a")
+    assert sorted(keys(found, "explore")) == [f"video:{at}" for at in offered]
+
+
 def test_with_no_videos_the_entries_are_concepts():
     clicks = {"clicks": table("user_id,concept_id,order", *STEPS)}
     assert keys(page(clicks, None), "continue")[0] == "concept:1"
