@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from ackrec.reports import figures, findings, sections
 from ackrec.reports.page import Page
@@ -43,9 +42,7 @@ def ablation_page(study: Ablation) -> Page:
     sections.summary_table(page, study, order)
     page.text(_VARIANTS if study.over == "variants" else "")
     page.text(sections.METAPATH_LETTERS if study.over.endswith("paths") else "")
-    if study.problems:
-        rows = [(name, *problem) for name, problem in study.problems.items()]
-        page.table(pd.DataFrame(rows, columns=["Setting", "Status", "Cause"]), "Without a result")
+    _problems(page, study)
     _plots(page, study)
     _metapaths_section(page, study)
     sections.protocol_section(page, study, [study.base])
@@ -85,6 +82,19 @@ def _custom_values(study: Ablation) -> list[str]:
     else:
         is_default = names == list(map(str, paper_values))
     return [] if is_default else names
+
+
+def _problems(page: Page, study: Ablation) -> None:
+    """List the settings that have no result, with each cause once."""
+    by_cause: dict[tuple[str, str], list[str]] = {}
+    for name, (status, cause) in study.problems.items():
+        by_cause.setdefault((status, cause), []).append(name)
+    if by_cause:
+        page.subsection("Without a result")
+        page.bullets(
+            f"{cause} {status.capitalize()}: {', '.join(names)}."
+            for (status, cause), names in by_cause.items()
+        )
 
 
 def _plots(page: Page, study: Ablation) -> None:

@@ -55,9 +55,10 @@ def lay_out(names: Sequence[str], edges: Sequence[tuple[int, int]], gap: float =
         drawing.add_node(number, width=width / _POINTS_PER_INCH, height=height / _POINTS_PER_INCH)
     backwards = _backward_edges(edges)
     forwards = [edge[::-1] if edge in backwards else edge for edge in edges]
-    drawing.edge_attr.update(arrowhead="none", tailport="e", headport="w")
     for number, ends in enumerate(forwards):
-        drawing.add_edge(*ends, key=str(number))
+        # A forward arrow that shared an end with a backward one would seem to have two heads.
+        tail, head = ("e", "w") if edges[number] not in backwards else ("ne", "nw")
+        drawing.add_edge(*ends, key=str(number), arrowhead="none", tailport=tail, headport=head)
     drawing.layout("dot")
     *_, right, top = map(float, drawing.graph_attr["bb"].split(","))
     boxes = []

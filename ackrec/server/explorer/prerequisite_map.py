@@ -94,7 +94,7 @@ def _fewer_arrows(links: nx.DiGraph) -> list[tuple[int, int]]:
         return sorted(links.edges)
     # NetworkX's transitive reduction refuses cycles, which prerequisites may have.
     kept = links.copy()
-    for edge in sorted(links.edges):
+    for edge in sorted(links.edges, key=lambda edge: edge[1] - edge[0]):  # backward ones first
         kept.remove_edge(*edge)
         if not nx.has_path(kept, *edge):
             kept.add_edge(*edge)

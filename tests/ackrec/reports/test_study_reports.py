@@ -61,6 +61,6 @@ def test_the_ablation_opens_offline_and_says_what_had_no_result(tables, tmp_path
     ackrec.write_ablation(study, tmp_path)
     visit = open_page(tmp_path / "report.html")
     assert (visit.requests, visit.errors) == ([], [])
-    assert "U-C-T-C-U\tunsupported" in visit.text
+    assert "course_teachers. Unsupported: U-C-T-C-U." in visit.text
     assert "U-K-U + U-V-U" in visit.plot_texts
     assert "--value U-K-U+U-V-U" in visit.text

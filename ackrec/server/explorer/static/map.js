@@ -13,13 +13,15 @@ function arrowHead() {
 
 // The server has placed the boxes and routed the arrows.
 function renderMap({ width, height, nodes, edges, left_out: leftOut }, chooseGoal) {
-  const map = $("map"), names = new Map(nodes.map((node) => [node.id, node.name]));
-  const arrows = edges.map((edge) => drawn("path", { d: edge.path }));
+  const map = $("map"), byId = new Map(nodes.map((node) => [node.id, node]));
+  const isBackward = ({ from, to }) => byId.get(from).x > byId.get(to).x;
+  const arrows = edges.map((edge) => drawn("path", { d: edge.path, class: isBackward(edge) ? "backward" : "" }));
+  $("cycle-hint").hidden = !edges.some(isBackward);
   const light = (id) => edges.forEach(({ from, to }, at) => {
     arrows[at].classList.toggle("lit", from === id || to === id);
   });
   const boxes = nodes.map((node) => {
-    const needs = edges.filter(({ to }) => to === node.id).map(({ from }) => names.get(from));
+    const needs = edges.filter(({ to }) => to === node.id).map(({ from }) => byId.get(from).name);
     const facts = [node.is_goal && "the goal", node.step && `step ${node.step}`, node.state];
     const about = `${node.name}: ${facts.filter(Boolean).join(", ")}${needs.length ? `; needs ${needs.join(", ")}` : ""}`;
     const box = button(node.lines.join("\n"), once(() => chooseGoal(node)));
