@@ -80,7 +80,7 @@ def _plan_request(
     service: Service, body: OverviewRequest, stored: StoredLearner | None
 ) -> tuple[PreparedRequest, list[str]]:
     """The plan's request, without its goal if that is refused, and then a note of why."""
-    asked = PlanRequest(**_fields(body, PlanRequest) | {"other_courses": False})
+    asked = body.model_copy(update={"by": "concept", "other_courses": False})
     try:
         return service.prepare(asked, stored), []
     except InputError as error:
@@ -90,15 +90,12 @@ def _plan_request(
 def _list(
     service: Service, body: OverviewRequest, stored: StoredLearner | None, added: np.ndarray
 ) -> Json:
+    fields = {name: getattr(body, name) for name in FilteredRequest.model_fields}
     try:
-        request = service.prepare(ListRequest(**_fields(body, FilteredRequest), by=body.by), stored)
+        request = service.prepare(ListRequest(**fields, by=body.by), stored)
         return service.replies([_with_views(service, request, added)])[0]
     except InputError as error:
         return {"items": [], "starter": False, "notes": [str(error)]}
-
-
-def _fields(body: OverviewRequest, kind: type[FilteredRequest]) -> Json:
-    return {name: getattr(body, name) for name in kind.model_fields}
 
 
 def _with_views(service: Service, request: PreparedRequest, videos: np.ndarray) -> PreparedRequest:

@@ -98,11 +98,12 @@ def _fold(text: str) -> str:
 def _likeness(wanted: str, names: pd.Index, in_part: bool) -> np.ndarray:
     """How nearly each name, or a part of it, is spelt as `wanted`; 0 if it is not near."""
     texts = names.tolist()
-    [whole] = process.cdist([wanted], texts, scorer=fuzz.ratio)
+    whole: np.ndarray = process.cdist([wanted], texts, scorer=fuzz.ratio)[0]
     is_near = whole >= _ALIKE_AS_WHOLE
     if not in_part:
         return whole * is_near
-    [part] = process.cdist([wanted], texts, scorer=fuzz.partial_ratio)
+    part: np.ndarray = process.cdist([wanted], texts, scorer=fuzz.partial_ratio)[0]
     # A shorter name would count as a part of the typed text.
-    part = np.where(names.str.len() > len(wanted), part, whole)
+    is_longer = np.asarray(names.str.len()) > len(wanted)
+    part = np.where(is_longer, part, whole)
     return (part + whole) * (is_near | (part >= _ALIKE_IN_PART))
