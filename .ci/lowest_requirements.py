@@ -27,7 +27,7 @@ def name_of(requirement: str) -> str:
 def main() -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [line for extra in EXTRAS for line in project["optional-dependencies"][extra]]
-    floors = [at_floor(requirement) for requirement in (*project["dependencies"], *extras)]
+    floors = list(map(at_floor, dict.fromkeys([*project["dependencies"], *extras])))
     # Everything else keeps its pinned version, so that no new release changes the result.
     settled = LEFT_TO_PIP | LINTERS | set(map(name_of, floors))
     pinned = (ROOT / "requirements-dev.txt").read_text().splitlines()
