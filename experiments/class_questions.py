@@ -1,6 +1,6 @@
 """Reverse the marks of five questions, and count how often `ackrec class` finds them.
 
-python experiments/class_questions.py DATA [--draws 200] [--thresholds]
+python -m experiments.class_questions DATA [--draws 200] [--thresholds]
 """
 
 import argparse

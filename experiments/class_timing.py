@@ -1,6 +1,6 @@
 """Time `ackrec class`, and take its peak memory.
 
-python experiments/class_timing.py OULAD --as-of 2014-11-26 [--course FFF-2014J]
+python -m experiments.class_timing OULAD --as-of 2014-11-26 [--course FFF-2014J]
 """
 
 import resource

@@ -46,6 +46,8 @@ def item_statistics(answers: pd.DataFrame) -> pd.DataFrame:
         adjusted, compared = _adjusted(member, question, mark, mean_mark, is_trusted)
         evidence = _key_evidence(adjusted, mean_mark, compared)
         is_wrong = evidence >= np.interp(compared, _KEY_ANSWERS, _KEY_EVIDENCE)
+        # A hard question that is reversed looks like an easy one, so only its sign can tell.
+        is_wrong |= (compared >= _KEY_ANSWERS[-1]) & (adjusted * np.sqrt(compared) < -_Z)
         # A wrong key blurs the others' figures, so the second round goes without the worst.
         worst = np.argsort(-evidence)[: max(len(count) // 4, 1)]
         is_trusted[worst[is_wrong[worst]]] = False

@@ -32,14 +32,14 @@ def heat_map(course: CourseTables) -> dict[str, Any]:
 
     groups = {"": [_row("Whole class", cells.mean())]}
     if len(cells) <= _WHOLE_CLASS:
-        groups["Learners, highest risk first"] = [_row(*one) for one in cells.iterrows()]
+        groups["By risk"] = [_row(*one) for one in cells.iterrows()]
     else:
         # Against each concept's mean, as learners have met different concepts.
         standing = (cells - cells.mean()).mean(axis=1).rank(method="first").to_numpy()
         fifths = cells.groupby((standing - 1) * len(_FIFTHS) // len(cells)).mean()
         groups[""] += map(_row, _FIFTHS, fifths.to_numpy())
         named = cells.head(_NAMED_OF_LARGE_CLASS)
-        groups[f"The {len(named)} with the highest risk"] = [_row(*one) for one in named.iterrows()]
+        groups["Highest risk"] = [_row(*one) for one in named.iterrows()]
     some = "" if len(concepts) == len(answered) else f"the {len(concepts)} hardest of "
     caption = (
         f"Mastery of {some}{counted(len(answered), 'concept')}, among the "

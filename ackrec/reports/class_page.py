@@ -183,7 +183,7 @@ def _is_high(course: CourseTables, learners: pd.DataFrame) -> pd.Series:
 
 def _learner_rows(course: CourseTables, learners: pd.DataFrame) -> list[dict[str, Any]]:
     reasons = learners["reason"].mask(
-        learners["state"] == FINISHED, "has been through the course; " + learners["reason"]
+        learners["state"] == FINISHED, "has reached the end; " + learners["reason"]
     )
     columns = {
         "label": learners["label"],

@@ -51,7 +51,9 @@ def hard_concepts(page: Page, course: CourseTables) -> None:
         page.text("No prerequisites are recorded, so what lies behind a hard concept is not known.")
     shown = answered[answered["hard"]].head(_MOST_CONCEPTS)
     hard = int(answered["hard"].sum())
-    caption = "Hard concepts" if hard == len(shown) else f"The hardest of {hard:,} hard concepts"
+    caption = (
+        "The hardest first" if hard == len(shown) else f"The hardest of {hard:,} hard concepts"
+    )
     if shown.empty:
         shown, caption = answered.head(3), "No concept is hard. These come nearest"
     rows = [
@@ -140,9 +142,9 @@ def where_learners_stop(page: Page, course: CourseTables) -> None:
     page.section("Where learners stop")
     summary, videos = course.summary, course.videos
     counts = {words: summary[state] for state, words in _STATES.items() if summary[state]}
-    if pd.notna(summary["end"]):
+    if pd.notna(summary["end"]) or (course.as_of - summary["last_active"]).days > QUIET_DAYS:
         counts = {
-            words.replace("still active", "active to the end"): counts[words] for words in counts
+            words.replace("still active", "active to the last"): counts[words] for words in counts
         }
     page.template("class_counts.html", counts=counts)
     if pd.notna(summary["last_active"]):

@@ -57,7 +57,7 @@ def test_each_planted_fault_gets_its_own_flag(seed):
     marks[:, :2] = 1 - marks[:, :2]
     marks[:, 2] = 0
     marks[:, 3] = rng.random(600) < expit(1.5 * ability - 3.5)
-    marks[:, 4] = rng.random(600) < 0.6
+    marks[np.argsort(ability), 4] = np.arange(600) % 5 < 3  # alike at every level of ability
     marks[:, 5] = 1
     marks[:, 6] = np.clip(0.7 + 0.1 * ability, 0.01, 0.99)  # marked work, never wholly right
     marks[rng.random(marks.shape) < 0.3] = np.nan
