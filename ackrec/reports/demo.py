@@ -30,7 +30,6 @@ from data_pipeline.tables.writing import write_tables
 MODEL_FILE, TRACER_FILE = "model.ackrec", "tracer.ackrec"
 TEXT_FOLDER, LEARNER_FILE = "from-text", "learner.html"
 CLASS_FOLDER = "class"
-_CLASS_COURSE, _CLASS_DAY = "k01", "2024-06-01"  # in the middle of the course
 # Enough to show mastery and plans, in a few seconds.
 _TRACER_SETTINGS = {"epochs": 3}
 _TEXT_LIST_LENGTH = 5
@@ -81,12 +80,18 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
         protocol = evaluation.protocol
         user = protocol.ids["learner"][protocol.queries.learner[example_queries(protocol)[1]]]
         _write_learner_page(staged / LEARNER_FILE, recommender, tracer, user)
-        (staged / CLASS_FOLDER).mkdir()
-        report = class_report(staged / "data", _CLASS_COURSE, _CLASS_DAY)
-        write_class_files(report, staged / CLASS_FOLDER)
+        _write_class_report(staged / CLASS_FOLDER, staged / "data", dataset.tables["enrollments"])
         from_text = _from_text(staged / TEXT_FOLDER, user, seed, device)
     evaluation.notes.append(_SYNTHETIC_NOTE)
     return Demo(evaluation, lists[lists["user_id"] == user].reset_index(drop=True), from_text)
+
+
+def _write_class_report(folder: Path, data: Path, enrollments: pd.DataFrame) -> None:
+    """Report on the largest course, at the time when half of its learners had joined."""
+    course_id = enrollments["course_id"].mode()[0]
+    as_of = enrollments.loc[enrollments["course_id"] == course_id, "timestamp"].median()
+    folder.mkdir()
+    write_class_files(class_report(data, course_id, as_of), folder)
 
 
 def _write_learner_page(path: Path, recommender: Recommender, tracer: Tracer, user: str) -> None:
