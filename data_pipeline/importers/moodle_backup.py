@@ -98,7 +98,7 @@ def _course(path: Path) -> Iterator[OutlineItem]:
         for part in _with_labels_joined(kept):
             kind = "page" if part.is_label else "view"
             dates = part.period.dates()
-            on_offer: dict[str, Any] = {
+            as_its_part = shared | {
                 "offered": not (is_hidden or part.is_hidden or part.is_paperwork),
                 "opens": dates["opens"],
                 "closes": dates["closes"],
@@ -110,20 +110,12 @@ def _course(path: Path) -> Iterator[OutlineItem]:
                 part.name or course[1],
                 part.text,
                 type=part.type,
-                **on_offer,
-                **shared,
+                **as_its_part,
             )
             if part.quiz is not None:
                 for question_id, text in bank.asked_in(part.quiz).items():
                     yield OutlineItem(
-                        *course,
-                        "answer",
-                        question_id,
-                        "",
-                        text,
-                        dates["closes"],
-                        **on_offer,
-                        **shared,
+                        *course, "answer", question_id, "", text, dates["closes"], **as_its_part
                     )
 
 

@@ -153,6 +153,8 @@ class LearnerPages:
         return html, found.entries
 
     def _link(self, session: LearnerSession, learner: StoredLearner, entry: Suggestion) -> str:
+        if entry.item.video_id is None and entry.url:  # a question's, which `follow` cannot look up
+            return entry.url
         link = ResourceLink(
             expires=seconds_from_now(CLICK_SECONDS),
             item=entry.item,

@@ -3,8 +3,10 @@ import time
 from contextlib import closing
 from urllib.parse import parse_qs
 
+import pandas as pd
 import pytest
 
+import ackrec
 from ackrec.live.store import Store, StoreUnavailable
 from ackrec.server.learner import pages, routes
 from ackrec.server.learner.sessions import LearnerSession
@@ -232,3 +234,18 @@ def test_a_link_follows_the_catalogue_of_the_moment(tool, start_tool, moodle, sc
     later = start_tool(moodle, store=tool.store, catalogue=tmp_path)
     assert later.get(third.raw_path.decode()).headers["location"] == school.url(33)
     assert "has no link any more" in later.get(fourth.raw_path.decode()).text
+
+
+def test_a_goal_with_no_video_links_to_its_question(start_tool, moodle, school, tmp_path):
+    rows = {
+        "views": {"user_id": ["7"], "video_id": "v0"},
+        "course_videos": {"course_id": ["4"], "video_id": "v0"},
+        "video_concepts": {"video_id": ["v0"], "concept_id": "k0"},
+        "course_concepts": {"course_id": ["4"], "concept_id": "drill"},
+        "question_concepts": {"question_id": ["q0"], "concept_id": "drill"},
+        "course_questions": {"course_id": ["4"], "question_id": "q0", "url": school.url(9)},
+    }
+    tables = {name: pd.DataFrame(columns) for name, columns in rows.items()}
+    ackrec.train(tables, "syllabus", out=tmp_path / "model")
+    tool = start_tool(moodle, model=tmp_path / "model", tracer=None)
+    assert moodle.launch(tool, "7", "4").post(goal="drill").links("goal") == [school.url(9)]
