@@ -98,7 +98,7 @@ def _course(path: Path) -> Iterator[OutlineItem]:
         for part in _with_labels_joined(kept):
             kind = "page" if part.is_label else "view"
             dates = part.period.dates()
-            as_its_part = shared | {
+            as_its_part: dict[str, Any] = shared | {
                 "offered": not (is_hidden or part.is_hidden or part.is_paperwork),
                 "opens": dates["opens"],
                 "closes": dates["closes"],
