@@ -97,7 +97,8 @@ def _open_store(opened: ExitStack, location: FilePath) -> Holder:
 
 def _with_aliases(user_id: str, holders: list[Holder]) -> set[str]:
     """All of a learner's ids. One place may know the link to an id that only another holds."""
-    ids, more = set(), {user_id, *folder_ids([user_id], "")}
+    ids: set[str] = set()
+    more = {user_id, *folder_ids([user_id], "")}
     while more - ids:
         ids |= more
         excluded = _excluding(ids)

@@ -178,7 +178,7 @@ def _copy_without(path: Path, staged: Path, starts: np.ndarray, is_erased: np.nd
     if suffix == ".parquet":
         rows = parquet.read_table(path)
         gone = np.isin(np.arange(len(rows)) + 1, starts[is_erased])
-        parquet.write_table(rows.filter(~gone), staged)
+        parquet.write_table(_without_unused_categories(rows.filter(~gone)), staged)
         return True
     content = gzip.decompress(path.read_bytes()) if suffix == ".gz" else path.read_bytes()
     # The lines of UTF-16 are not those of its bytes.
@@ -194,3 +194,12 @@ def _copy_without(path: Path, staged: Path, starts: np.ndarray, is_erased: np.nd
         content = content.decode().encode(wide)
     staged.write_bytes(gzip.compress(content) if suffix == ".gz" else content)
     return True
+
+
+def _without_unused_categories(rows: pa.Table) -> pa.Table:
+    """A column of categories is written with all of them, even those that no row has."""
+    for at, field in enumerate(rows.schema):
+        if pa.types.is_dictionary(field.type):
+            used = rows.column(at).to_pandas().cat.remove_unused_categories()
+            rows = rows.set_column(at, field, pa.array(used).cast(field.type))
+    return rows

@@ -132,6 +132,15 @@ def test_a_utf_16_table_loses_those_rows_and_stays_utf_16(tmp_path, encoding):
     assert (tmp_path / "views.csv").read_bytes() == "".join(lines).encode(encoding)
 
 
+def test_a_parquet_column_of_categories_loses_the_category(tables, tmp_path):
+    path = tmp_path / "views.parquet"
+    tables["views"].astype({"user_id": "category"}).to_parquet(path)
+    ackrec.forget(GONE, tmp_path)
+    assert set(pd.read_parquet(path)["user_id"].cat.categories) == (
+        set(tables["views"]["user_id"]) - {GONE}
+    )
+
+
 def test_an_xapi_account_is_erased_from_the_journal(tmp_path):
     statements = [
         {
