@@ -1,4 +1,4 @@
-"""The published model: it embeds the learners it trained on, and ignores order."""
+"""The published model: it embeds the learners it trained on, and folds in their new activity."""
 
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -20,11 +20,13 @@ from ackrec.recommending.models.base import (
 from ackrec.recommending.models.graph_settings import GraphSettings, report_lacking
 from ackrec.recommending.models.neural import NeuralModel
 from ackrec.recommending.models.paper.encoder import Encoder, Gcn, InputLayer
+from ackrec.recommending.models.paper.fold_in import FoldIn
 from ackrec.recommending.models.paper.losses import LOSSES
 from ackrec.training.devices import seeded
 from data_pipeline.graph import features, metapaths
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import NODE_KINDS, Network
+from data_pipeline.graph.relations import canonical
 from data_pipeline.tables.schema import Kind
 
 _INITIAL_STD = 0.01
@@ -119,7 +121,6 @@ class PaperNet(nn.Module):
 
 class AckrecPaper(NeuralModel):
     Settings = PaperSettings
-    reads_history = False
     learner_arrays = ("learners", "attention.learner.")
     search_space: ClassVar[dict[str, list[Any]]] = {
         "loss": list(LOSSES),
@@ -127,6 +128,7 @@ class AckrecPaper(NeuralModel):
         "skip": [False, True],
         "learning_rate": [0.01, 0.02, 0.04],
     }
+    _fold_in: FoldIn | None = None
 
     def check_data(self) -> None:
         settings, network = self.settings, self.network
@@ -162,17 +164,35 @@ class AckrecPaper(NeuralModel):
                 }
         self.learned = {name: tensor.cpu().numpy() for name, tensor in kept.items()}
 
+    def _vectors(self, histories: Histories) -> np.ndarray:
+        """Each learner's trained vector, if they have one, moved by their activity since."""
+        network, concepts = self.network, self.learned["concepts"]
+        learner = np.maximum(histories.learner, 0)
+        had_activity = network.histories.activity.lengths[learner] > 0
+        is_trained = (histories.learner >= 0) & had_activity
+        vectors = self.learned["learners"][learner] * is_trained[:, None]
+        meetings = canonical(histories.activity.matrix(network.items) @ network.item_concepts)
+        trained_on = network.meetings[learner].log1p().multiply(is_trained[:, None])
+        new_ratings = canonical((meetings.log1p() - trained_on).maximum(0))
+        if not new_ratings.nnz:
+            return vectors
+        if self._fold_in is None or self._fold_in.concepts is not concepts:
+            self._fold_in = FoldIn(concepts)
+        return vectors + self._fold_in(new_ratings)
+
     def score(self, histories: Histories) -> np.ndarray:
-        return self.products(self.learned["learners"][histories.learner])
+        return self.products(self._vectors(histories))
 
     def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
+        vectors = self._vectors(histories)
+
         def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
-            learners = self.learned["learners"][histories.learner[query]]
+            learners = vectors[query]
             starts = [0, self.settings.factors, self.settings.factors + self.settings.dim]
             terms = np.add.reduceat(learners * self.learned["concepts"][concept], starts, axis=1)
             return Explanation(("profile", "learner-network", "concept-network"), terms)
 
-        return self.score(histories), explain
+        return self.products(vectors), explain
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
         return {"learner": self.learned["learners"], "concept": self.learned["concepts"]}

@@ -184,15 +184,15 @@ def test_an_unknown_learner_gets_the_starter_list(name):
     assert is_starter.tolist() == (rows["user_id"] == "stranger").tolist()
 
 
-def test_a_new_learners_history_is_used_or_said_not_to_be(name):
+def test_a_new_learners_history_is_used(name):
     history = {"views": views_of({"first": VIDEOS[:4], "second": VIDEOS[10:14]})}
 
     rows = trained(name).recommend(history=history, top=50)
 
     assert len(rows) == 2 * (len(VIDEOS) + 1 - 4)
     is_starter = rows["reason"].str.startswith("Starter list")
-    assert (is_starter != MODELS[name].reads_history).all()
-    if MODELS[name].reads_history and name != "popularity":
+    assert not is_starter.any()
+    if name != "popularity":
         scores = rows.pivot(index="user_id", columns="concept_id", values="score")
         own_course = scores["k04"] - scores["k14"]
         assert own_course["first"] > own_course["second"]

@@ -63,3 +63,16 @@ def test_a_path_that_the_data_lacks_is_skipped_or_refused(caplog):
     np.testing.assert_allclose(weights.groupby(["kind", "id"])["weight"].sum(), 1, rtol=1e-5)
     with pytest.raises(ackrec.InputError, match="none of the metapaths"):
         ackrec.train(cliques(), "ackrec-paper", {"user_paths": ["U-V-U"]})
+
+
+def test_new_activity_moves_a_stored_learner_and_leaves_the_others_alone():
+    recommender = ackrec.train(cliques(), "ackrec-paper", {"dim": 16, "epochs": 40})
+    model = recommender.model
+    trained = model.products(model.learned["learners"])
+    np.testing.assert_array_equal(model.score(model.network.histories), trained)
+
+    clicks = pd.DataFrame({"user_id": ["0", "new"] * 5, "concept_id": np.repeat(range(8, 13), 2)})
+    lists = recommender.recommend(["0", "new", "5"], history={"clicks": clicks}, top=3)
+
+    clique = (lists["concept_id"].astype(int) // 8).groupby(lists["user_id"]).agg(set)
+    assert clique.to_dict() == {"0": {1}, "new": {1}, "5": {0}}
