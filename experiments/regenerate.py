@@ -87,6 +87,12 @@ PAGES = {
         "ackrec import oulad {data}/oulad --out {out}/oulad",
         f"experiments.reason_shares {MOOCCUBE} {CLICKS} {{data}}/mooper {{out}}/oulad",
     ],
+    "class": ["experiments.class_questions {data}/dbe-kt22"],
+    "risk": [
+        "ackrec import oulad {data}/oulad --out {out}/oulad",
+        "experiments.class_risk {data}/oulad {out}/oulad",
+    ],
+    "live": ["experiments.store_durability"],
     "impact": ["experiments.impact_simulation"],
     "plans": ["experiments.plan_simulation"],
     "speed": [

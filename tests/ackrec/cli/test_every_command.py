@@ -12,6 +12,7 @@ import typer
 import ackrec
 from ackrec.cli.main import app
 from ackrec.training.checkpoint import Checkpoint
+from experiments.impact_simulation import simulate
 
 QUICK = "--set epochs=1 --set dim=4 --set factors=2"
 COMMANDS = {
@@ -26,6 +27,8 @@ COMMANDS = {
     "ablate": f"data --model ackrec-paper --over layers --value 1 {QUICK} --out out",
     "tune": "data --model markov --trials 1 --out out.toml",
     "cluster": "marks.csv --clusters 2 --out out",
+    "class": "data --out out",
+    "impact": "store.db --data data --out out",
     "place": "groups marks.csv --out out.csv",
     "kt train": "data --model bkt --out out",
     "kt evaluate": "data --model bkt --split time --out out",
@@ -33,7 +36,7 @@ COMMANDS = {
     "kt mastery": "tracer --history data --out out.csv",
     "kt bloom": "data --out out.csv",
 }
-WITHOUT_LEARNERS = {"inspect", "concepts", "prerequisites", "tune", "kt bloom"}
+WITHOUT_LEARNERS = {"impact", "inspect", "concepts", "prerequisites", "tune", "kt bloom"}
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +56,7 @@ def originals(tmp_path_factory):
     ackrec.train(tables, "bpr", {"epochs": 1, "dim": 2}).save(root / "made" / "model")
     ackrec.train_tracer(tables, "bkt").save(root / "made" / "tracer")
     ackrec.write_groups(ackrec.cluster(marks, 2), root / "made" / "groups")
+    simulate(root / "made" / "store.db", 20, 0.5, 1, seed=0)
     return root
 
 
@@ -86,8 +90,8 @@ def commands_with(option, group=None, prefix=""):
 
 
 def test_an_encoding_can_be_given_wherever_dates_can():
-    assert set(commands_with("--dates")) == set(commands_with("--encoding"))
-    assert set(commands_with("--dates")) == {*COMMANDS, "import"}
+    assert set(commands_with("--dates")) <= set(commands_with("--encoding"))
+    assert set(commands_with("--dates")) == {*COMMANDS, "import", "serve"}
     public = [getattr(ackrec, name) for name in ackrec.__all__]
     methods = [m for one in public if inspect.isclass(one) for m in vars(one).values()]
     for function in filter(inspect.isfunction, public + methods):
@@ -105,7 +109,8 @@ def test_a_command_reads_the_named_encoding_and_writes_ordinary_modes(cli, enter
     assert outcome.status == 0, outcome.err
     assert "knows nothing" not in outcome.err and modes() <= {0o644}
     for report in Path().glob("out/report.html"):
-        assert "--encoding gbk" in report.read_text(encoding="utf-8")
+        text = report.read_text(encoding="utf-8")
+        assert ("--encoding gbk" in text) == (command not in ("class", "impact"))
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def histories(platform):
         name: platform.tables[name].query("user_id == '007'").drop(columns="user_id").astype("str")
         for name in ROWS
     }
-    repeated = {name: rows.to_dict("records") for name, rows in stored.items()}
+    repeated = {name: rows.fillna("").to_dict("records") for name, rows in stored.items()}
     undated_copy = stored["views"].drop(columns="timestamp").to_dict("records")
     return {
         "dated": ({name: dated(rows) for name, rows in ROWS.items()}, None),

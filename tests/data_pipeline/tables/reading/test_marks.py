@@ -38,7 +38,7 @@ def test_what_is_no_mark_is_refused(column, value):
 def test_a_due_date_may_be_empty_or_far_ahead():
     rows = pd.DataFrame({"course_id": "c", "question_id": ["a", "b"], "due": ["", "1 May 2090"]})
     due = load({"course_questions": rows}).tables["course_questions"]["due"]
-    assert due.tolist() == [pd.NaT, pd.Timestamp("2090-05-01")]
+    assert due.tolist() == [pd.NaT, pd.Timestamp("2090-05-01 23:59:59.999999")]
 
 
 def test_a_learner_may_have_several_aliases():
