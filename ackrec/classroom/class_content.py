@@ -1,6 +1,7 @@
 """What the courses are made of: resources, questions and concepts, by index."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,19 @@ from data_pipeline.tables.dataset import Dataset
 from data_pipeline.tables.question_text import plain_text
 
 _END_CHARACTERS = 100
+
+
+class Syllabus(NamedTuple):
+    """A course's videos, by rising position. Equal positions leave their order unknown."""
+
+    videos: np.ndarray
+    positions: np.ndarray
+
+    @property
+    def last_video(self) -> int | None:
+        """The one that closes the course, unless the last position is shared."""
+        is_known = len(self.videos) > 1 and self.positions[-1] > self.positions[-2]
+        return int(self.videos[-1]) if is_known else None
 
 
 class ClassContent:
@@ -51,33 +65,32 @@ class ClassContent:
         self.video_concepts.resize(len(self.video_ids), size)
         self.prerequisites.resize(size, size)
 
-    def syllabus(self, course_id: str) -> np.ndarray:
-        """The course's videos, in the order of their positions if they have any."""
-        return self._syllabi.get(course_id, np.zeros(0, np.int32))
+    def syllabus(self, course_id: str) -> Syllabus:
+        return self._syllabi.get(course_id, Syllabus(np.zeros(0, np.int32), np.zeros(0)))
 
     def listed_questions(self, course_id: str) -> np.ndarray:
         return self._listed_questions.get(course_id, np.zeros(0, np.int32))
 
-    @property
-    def has_positions(self) -> bool:
-        return "position" in self.dataset.tables.get("course_videos", ())
-
     @cached_property
-    def _syllabi(self) -> dict[str, np.ndarray]:
-        return self._by_course("course_videos", "video_id")
+    def _syllabi(self) -> dict[str, Syllabus]:
+        if not self.dataset.has("course_videos"):
+            return {}
+        rows = self.dataset.tables["course_videos"]
+        if "position" not in rows:
+            rows = rows.assign(position=np.arange(len(rows)))
+        rows = rows.sort_values("position", kind="stable")
+        rows = rows.drop_duplicates(["course_id", "video_id"])
+        videos, positions = rows["video_id"].array.codes, rows["position"].to_numpy(float)
+        by_course = rows.groupby("course_id", observed=True).indices
+        return {course: Syllabus(videos[own], positions[own]) for course, own in by_course.items()}
 
     @cached_property
     def _listed_questions(self) -> dict[str, np.ndarray]:
-        return self._by_course("course_questions", "question_id")
-
-    def _by_course(self, table: str, column: str) -> dict[str, np.ndarray]:
-        if not self.dataset.has(table):
+        if not self.dataset.has("course_questions"):
             return {}
-        rows = self.dataset.tables[table]
-        if "position" in rows:
-            rows = rows.sort_values("position", kind="stable")
-        items = rows[column].cat.codes.groupby(rows["course_id"], observed=True)
-        return {course_id: own.unique() for course_id, own in items}
+        rows = self.dataset.tables["course_questions"]
+        questions = rows["question_id"].cat.codes.groupby(rows["course_id"], observed=True)
+        return {course_id: own.unique() for course_id, own in questions}
 
 
 def oldest_first(rows: pd.DataFrame) -> pd.DataFrame:

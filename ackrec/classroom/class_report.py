@@ -97,10 +97,17 @@ def class_report(
 
 def report_on(data: ClassData, courses: Sequence[Course], tracer: "Tracer | None") -> ClassReport:
     """The report on some courses of data that is already cut."""
-    risks, content = assess_risk(data, courses), ClassContent(data.dataset)
+    content = ClassContent(data.dataset)
+    states = {course: participation.learner_states(course, content) for course in courses}
+    finished = {
+        course: rows["state"].to_numpy() == participation.FINISHED
+        for course, rows in states.items()
+    }
+    risks = assess_risk(data, courses, finished)
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for course in courses:
-        for name, rows in _course_tables(course, content, data.as_of, tracer).items():
+        own = _course_tables(course, states[course], content, data.as_of, tracer)
+        for name, rows in own.items():
             rows["course_id"] = course.course_id
             parts[name].append(rows)
     tables = {name: _joined(frames) for name, frames in parts.items()}
@@ -117,13 +124,12 @@ def report_on(data: ClassData, courses: Sequence[Course], tracer: "Tracer | None
 
 
 def _course_tables(
-    course: Course, content: ClassContent, as_of: int, tracer: "Tracer | None"
+    course: Course, states: pd.DataFrame, content: ClassContent, as_of: int, tracer: "Tracer | None"
 ) -> dict[str, pd.DataFrame]:
     answers = _NO_ANSWERS
     if "answers" in course.activity:
         answers = oldest_first(course.activity["answers"])
         answers = answers.assign(question=answers["question_id"].array.codes.astype(np.int64))
-    states = participation.learner_states(course, content)
     questions = item_statistics(answers)
     videos = participation.video_statistics(course, states, content)
     mastery = learner_mastery(course, answers, content, tracer)

@@ -20,6 +20,9 @@ STATES = ACTIVE, FINISHED, STOPPED, LEFT, NOT_STARTED, STARTED = (
 _RETURN_GAP = DAY // 24  # a player logs each pause, so views closer than this are one
 _WEEK = 7 * DAY
 _MOST_WEEKS = 52
+_NEARLY_ALL = 0.9
+_MOSTLY = 3  # questions for each resource
+_COMMON_SHARE = 0.25  # of viewers; a resource that fewer open may be optional
 
 
 def learner_states(course: Course, content: ClassContent) -> pd.DataFrame:
@@ -42,22 +45,54 @@ def learner_states(course: Course, content: ClassContent) -> pd.DataFrame:
         ACTIVE: is_recent & (last > UNDATED),
     }
     rest = np.where(last > UNDATED, STOPPED, STARTED)
-    rest = np.where(_has_reached_the_end(course, content), FINISHED, rest)
+    rest = np.where(_has_reached_the_end(course, content, last), FINISHED, rest)
     state = np.select(list(conditions.values()), list(conditions), rest)
     return pd.DataFrame({"state": state, "last_active": last})
 
 
-def _has_reached_the_end(course: Course, content: ClassContent) -> np.ndarray:
-    """Who has seen the syllabus's last resource and most others, or nearly all of them."""
+def _has_reached_the_end(course: Course, content: ClassContent, last: np.ndarray) -> np.ndarray:
+    """Who has no work due, and has seen the last resource and most others, or nearly all.
+
+    `last` is the time of each member's last activity.
+    """
     syllabus, size = content.syllabus(course.course_id), len(course.members)
-    if "views" not in course.activity or not len(syllabus):
+    if "views" not in course.activity or not len(syllabus.videos):
         return np.zeros(size, bool)
     views = course.activity["views"]
     member, video = views["member"].to_numpy(np.int64), views["video_id"].array.codes
-    seen = pd.unique((member * len(content.video_ids) + video)[np.isin(video, syllabus)])
-    covered = np.bincount(seen // len(content.video_ids), minlength=size) / len(syllabus)
-    saw_last = np.bincount(member[video == syllabus[-1]], minlength=size) > 0
-    return (covered >= 0.9) | (saw_last & (covered > 0.5) & content.has_positions)
+    is_listed = np.isin(video, syllabus.videos)
+    seen = pd.unique((member * len(content.video_ids) + video)[is_listed])
+    seen_by, seen_video = np.divmod(seen, len(content.video_ids))
+    covered = np.bincount(seen_by, minlength=size) / len(syllabus.videos)
+    has_seen_all = covered >= _NEARLY_ALL
+    if syllabus.last_video is None:
+        # A list from a log grows with the course, and whoever left before it last grew has stopped.
+        first_opened = np.full(len(content.video_ids), NEVER)
+        np.minimum.at(first_opened, video, times_of(views))
+        viewers = np.bincount(seen_video, minlength=len(first_opened))
+        is_common = viewers >= max(_COMMON_SHARE * viewers.max(), 1)
+        has_seen_all &= last >= first_opened[is_common].max(initial=UNDATED)
+    else:
+        saw_last = np.bincount(member[video == syllabus.last_video], minlength=size) > 0
+        has_seen_all |= saw_last & (covered > 0.5)
+    if "answers" in course.activity:
+        # A few resources do not make up a course that is mostly questions.
+        answers = course.activity["answers"]
+        if (questions := answers["question_id"].nunique()) > _MOSTLY * len(syllabus.videos):
+            answered = answers.drop_duplicates(["member", "question_id"])["member"]
+            has_seen_all &= np.bincount(answered, minlength=size) > questions / 2
+    return has_seen_all & ~_has_work_due(course, last.max())
+
+
+def _has_work_due(course: Course, latest: int) -> np.ndarray:
+    """Who has yet to answer much that has a deadline. `latest` is the class's last activity."""
+    size = len(course.members)
+    if "answers" not in course.activity or not len(course.due):
+        # Answers may go unrecorded, so only a deadline that is still to come tells.
+        return np.full(size, not course.has_ended and (course.due.to_numpy() > latest).any())
+    answered = course.activity["answers"].drop_duplicates(["member", "question_id"])
+    is_due = np.isin(answered["question_id"].array.codes, course.due.index)
+    return np.bincount(answered["member"], is_due, size) < _NEARLY_ALL * len(course.due)
 
 
 def video_statistics(course: Course, states: pd.DataFrame, content: ClassContent) -> pd.DataFrame:
@@ -79,9 +114,10 @@ def video_statistics(course: Course, states: pd.DataFrame, content: ClassContent
 
     place = pd.Series(pair_member).groupby(pair_member).cumcount()
     usual_place = share(np.bincount(pair_video, place, size), viewers)
-    placed = syllabus if content.has_positions else syllabus[:0]
-    others = np.setdiff1d(np.union1d(syllabus, pair_video), placed)
-    order = np.concatenate([placed, others[np.argsort(usual_place[others], kind="stable")]])
+    position = np.full(size, np.inf)
+    position[syllabus.videos] = syllabus.positions
+    order = np.union1d(syllabus.videos, pair_video)
+    order = order[np.lexsort([usual_place[order], position[order]])]
 
     # The last that was new to them, since a home page or a forum is often opened last of all.
     latest = _latest_videos(pair_member, pair_video, first, order, len(states))

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ackrec.classroom.participation import FINISHED, NOT_STARTED
+from ackrec.classroom.participation import NOT_STARTED
 from ackrec.reports import class_sections
 from ackrec.reports.class_tables import CourseTables, day
 from ackrec.reports.page import Page
@@ -85,7 +85,7 @@ def _about(course: CourseTables) -> str:
 
 def _finding(course: CourseTables) -> str:
     learners, summary = course.learners, course.summary
-    high = int(_is_high(course, learners).sum())
+    high = int((learners["risk"].to_numpy() >= _high_risk(course)).sum())
     if (learners["state"] == NOT_STARTED).all():
         sentences = ["No learner has any recorded activity in this course."]
     elif summary["method"] == "rule":
@@ -160,7 +160,7 @@ def _who_needs_help(page: Page, course: CourseTables) -> None:
         page.text("Of those who have started:")
     others = ranked.iloc[_FIRST_LEARNERS:]
     _learner_list(page, course, ranked, _FIRST_LEARNERS, f"Show the other {len(others):,}")
-    rising = others[(others["change"] >= _SHARP_RISE) & (others["state"] != FINISHED)]
+    rising = others[others["change"].to_numpy() >= _SHARP_RISE]
     if len(rising):
         page.subsection("Others whose risk rose most this week")
         rising = rising.nlargest(_RISING_LEARNERS, "change")
@@ -174,25 +174,22 @@ def _risk_text(course: CourseTables, risk: float) -> str:
     return f"{min(max(risk, 0.01), 0.99):.0%}" if risk else "0%"
 
 
-def _is_high(course: CourseTables, learners: pd.DataFrame) -> pd.Series:
-    """Whoever has been through the course is likely to go quiet, which is no cause for alarm."""
-    method = course.summary["method"]
-    is_high = learners["risk"] >= (_HIGH_SCORE if method == "rule" else _HIGH_RISK)
-    return is_high & ((learners["state"] != FINISHED) | (method == "outcomes"))
+def _high_risk(course: CourseTables) -> float:
+    return _HIGH_SCORE if course.summary["method"] == "rule" else _HIGH_RISK
 
 
 def _learner_rows(course: CourseTables, learners: pd.DataFrame) -> list[dict[str, Any]]:
-    reasons = learners["reason"].mask(
-        learners["state"] == FINISHED, "has reached the end; " + learners["reason"]
-    )
-    columns = {
-        "label": learners["label"],
-        "risk": [_risk_text(course, risk) for risk in learners["risk"]],
-        "is_high": _is_high(course, learners),
-        "reason": [reason[:1].upper() + reason[1:] for reason in reasons],
-        "change": map(_change_text, learners["change"]),
-    }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    columns = (learners[name].tolist() for name in ("label", "risk", "reason", "change"))
+    return [
+        {
+            "label": label,
+            "risk": _risk_text(course, risk),
+            "is_high": risk >= _high_risk(course),
+            "reason": reason[:1].upper() + reason[1:],
+            "change": _change_text(change),
+        }
+        for label, risk, reason, change in zip(*columns, strict=True)
+    ]
 
 
 def _change_text(change: float) -> str:

@@ -99,7 +99,7 @@ def questions(page: Page, course: CourseTables) -> None:
         page.template("class_questions.html", rows=_question_rows(lowest.nsmallest(5, "rank")))
         return
     outcome = ", and none stands out" * remarked.empty
-    judged = f"First tries at {counted(int(is_judged.sum()), 'question')} were checked{outcome}."
+    judged = f"First tries were checked for {counted(int(is_judged.sum()), 'question')}{outcome}."
     if few := int((~is_judged).sum()):
         judged += f" The other {few:,} had fewer than the {FEWEST_ANSWERS} answers that this takes."
     if answered["discrimination"].isna().all():

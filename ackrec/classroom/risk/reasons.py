@@ -17,9 +17,14 @@ _WORK_SHORTFALL = 0.6  # of what the middle learner has done
 _COMPARED = ("mark", "answered", "opened", "days_28")
 
 
-def reasons_at(history: History, time: int, features: pd.DataFrame) -> list[str]:
-    """A reason for each row of the features at a time, which is the report's."""
-    facts = _Facts(history, time, features)
+def reasons_at(
+    history: History, time: int, features: pd.DataFrame, is_done: np.ndarray
+) -> list[str]:
+    """A reason for each row of the features at a time, which is the report's.
+
+    `is_done` marks the members who have reached the course's end.
+    """
+    facts = _Facts(history, time, features, is_done)
     rows = features[[*_COMPARED, "answers", "has_begun", "finished"]].fillna(0)
     return ["; ".join(facts.about(row)[:_MOST_FACTS]) for row in rows.itertuples()]
 
@@ -27,8 +32,10 @@ def reasons_at(history: History, time: int, features: pd.DataFrame) -> list[str]
 class _Facts:
     """Words what is true of a course's members. A `row` holds one member's features."""
 
-    def __init__(self, history: History, time: int, features: pd.DataFrame) -> None:
-        self.time = time
+    def __init__(
+        self, history: History, time: int, features: pd.DataFrame, is_done: np.ndarray
+    ) -> None:
+        self.time, self.is_done = time, is_done
         deadlines, self.is_met = history.deadlines_met(time)
         self.deadlines = np.array([_date(deadline) for deadline in deadlines], object)
         self.usual = {name: _median(features[name].to_numpy()) for name in _COMPARED}
@@ -44,6 +51,8 @@ class _Facts:
         """The signs of trouble, gravest first, or else what the learner has done."""
         if self.passed[row.Index] == 1:
             return ["has passed the course"]
+        if self.is_done[row.Index]:
+            return ["has reached the end", self._work(row), *self._low_marks(row)]
         if row.finished:
             return ["has done nearly everything so far", self._work(row)]
         signs = ["did not pass"] if self.passed[row.Index] == 0 and self.has_ended else []

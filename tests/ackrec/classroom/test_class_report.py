@@ -79,6 +79,56 @@ def test_only_those_who_went_quiet_unfinished_have_stopped(report):
     assert report.weeks["active"].tolist()[-2:] == [0, 4]
 
 
+def cohort(watched, positions):
+    """Everyone meets a resource a day, in an order that is not that of the ids or the rows."""
+    met = [f"v{7 * at % 20}" for at in range(20)]
+    views = [
+        (user, video, pd.Timestamp("2024-02-01") + pd.Timedelta(days=at))
+        for user, count in watched.items()
+        for at, video in enumerate(met[:count])
+    ]
+    listed = [("A", video, at * positions) for at, video in enumerate(met)]
+    return met, {
+        "views": frame("user_id video_id timestamp", [*views, ("u0", "v0", pd.Timestamp(AS_OF))]),
+        "course_videos": frame("course_id video_id position", sorted(listed)),
+    }
+
+
+def learners_of(tables):
+    return ackrec.class_report(tables, as_of=AS_OF).learners.set_index("user_id")
+
+
+def test_equal_positions_are_no_order():
+    met, tables = cohort({"u0": 20, "u1": 20, "u2": 18, "u3": 12}, positions=False)
+    assert ackrec.class_report(tables, as_of=AS_OF).videos["video_id"].tolist() == met
+    states = learners_of(tables)["state"].sort_index().tolist()
+    assert states == ["active", "finished", "stopped", "stopped"]
+
+
+@pytest.mark.parametrize("positions", [True, False])
+def test_whoever_has_finished_is_not_at_risk_for_being_quiet(positions):
+    rows = learners_of(cohort({"u0": 19, "u1": 20, "u2": 5}, positions)[1])
+    assert rows["risk"].idxmin() == "u1" and rows.loc["u1", "risk"] < 0.05
+    assert rows.loc["u1", "reason"] == "has reached the end; opened 20 resources"
+
+
+def test_nobody_has_finished_who_has_work_due():
+    _, tables = cohort({"u0": 20, "u1": 20, "u2": 20}, positions=True)
+    tables["course_questions"] = frame("course_id question_id due", [("A", "q", "2024-04-09")])
+    assert "finished" not in learners_of(tables)["state"].tolist()
+    tables["answers"] = frame(
+        "user_id question_id correct timestamp", [("u1", "q", 1, "2024-03-01")]
+    )
+    assert learners_of(tables)["state"][["u1", "u2"]].tolist() == ["finished", "stopped"]
+
+
+def test_its_resources_do_not_finish_a_course_that_is_mostly_questions():
+    _, tables = cohort({"u0": 20, "u1": 20, "u2": 20}, positions=True)
+    answers = [("u1", f"q{at}", 1, "2024-03-01") for at in range(61)]
+    tables["answers"] = frame("user_id question_id correct timestamp", answers)
+    assert learners_of(tables)["state"][["u1", "u2"]].tolist() == ["finished", "stopped"]
+
+
 def test_a_visit_long_after_the_end_stops_nobody():
     tables = school() | {"courses": frame("course_id closes", [("A", AS_OF)])}
     tables["views"].loc[99] = "u4", "v0", "2024-08-01"
