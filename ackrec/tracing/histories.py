@@ -10,6 +10,10 @@ import pandas as pd
 from data_pipeline.graph.timeline import Events, offsets_of, run_starts, select_runs
 from data_pipeline.tables.dataset import Dataset
 
+# The time to the present answer includes the time spent on it, which is part of that answer.
+# So gaps count only from this many seconds up.
+SHORTEST_GAP = 600.0
+
 
 def answer_items(question: np.ndarray, answers: pd.DataFrame) -> np.ndarray:
     """Each answer's item, which is `2 * question + correct`."""

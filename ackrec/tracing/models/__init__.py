@@ -18,5 +18,7 @@ TRACERS: "Registry[TracingModel]" = Registry(
         "dkvmn": "dkvmn:DKVMN",
         "sakt": "sakt:SAKT",
         "akt": "akt:AKT",
+        "simplekt": "simplekt:SimpleKT",
+        "saint-plus": "saint_plus:SAINTPlus",
     },
 )

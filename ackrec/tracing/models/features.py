@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from ackrec.tracing.histories import AnswerArrays, AnswerHistories, Targets
+from ackrec.tracing.histories import SHORTEST_GAP, AnswerArrays, AnswerHistories, Targets
 from ackrec.tracing.questions import Questions
 from data_pipeline.graph.relations import Csr
 
@@ -19,9 +19,6 @@ _FIRST_VARIANCE = (0.6, 0.5, 0.5)
 _DRIFT = (0.003, 0.03, 0.1)
 _LARGEST_VARIANCE = 2.0
 _FAST_RATE, _SLOW_RATE = 0.3, 0.07  # of the moving averages of residuals
-# The time to the present answer includes the time spent on it, which is part of that answer.
-# So gaps count only from this many seconds up.
-_SHORTEST_GAP = 600.0
 
 # Stored tracers have a weight for each column, so the order of these fields is part of the format.
 _LEVEL_FEATURES = np.dtype(
@@ -242,5 +239,5 @@ def _fill(
                 continue
             _add_state(level, state, link.weight, row)
             if out.is_dated:
-                gap = max(now - state.last_time, _SHORTEST_GAP)
-                level.time_since += link.weight * np.log(gap / _SHORTEST_GAP) / 4
+                gap = max(now - state.last_time, SHORTEST_GAP)
+                level.time_since += link.weight * np.log(gap / SHORTEST_GAP) / 4

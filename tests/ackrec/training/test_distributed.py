@@ -19,6 +19,8 @@ OPTIONS = {
     "dkvmn": SMALL,
     "sakt": SMALL,
     "akt": [*SMALL, "--set=feed_forward=8", "--set=head=8"],
+    "simplekt": [*SMALL, "--set=feed_forward=8", "--set=head=8"],
+    "saint-plus": [*SMALL, "--set=feed_forward=8"],
 }
 
 
