@@ -32,6 +32,7 @@ _MODULE_OF = {
     "train_tracer": "ackrec.tracing.training",
     "bloom_levels": "ackrec.tracing.bloom",
     "evaluate_tracers": "ackrec.studies.tracing",
+    "split_tracing": "ackrec.studies.answer_export",
     "write_tracing": "ackrec.reports.tracing",
     "cluster": "ackrec.classroom.clustering",
     "Groups": "ackrec.classroom.groups",

@@ -125,3 +125,16 @@ def given_tracer(path: Path | None, device: str = "auto") -> "Tracer | None":
     from ackrec.tracing.tracer import Tracer
 
     return Tracer.load(path, device)
+
+
+def score_files(given: list[str]) -> dict[str, str]:
+    """The files of --scores NAME=FILE, by name."""
+    files: dict[str, str] = {}
+    for pair in given:
+        name, _, file = pair.partition("=")
+        if not name or not file:
+            raise InputError(f'--scores {pair} needs a name and a file, as in "mine=scores.csv".')
+        if name in files:
+            raise InputError(f'--scores names "{name}" twice. Give each file a name of its own.')
+        files[name] = file
+    return files

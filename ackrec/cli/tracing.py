@@ -19,6 +19,10 @@ ConceptsFrom = Annotated[
     Path | None,
     typer.Option(metavar="MODEL", help="Start from this recommender's concept embeddings."),
 ]
+Split = Annotated[Literal["learners", "time", "cold"], typer.Option(help="What is held out.")]
+Folds = Annotated[
+    list[str] | None, typer.Option("--fold", metavar="K", help="Only this fold; may be repeated.")
+]
 
 
 @app.command()
@@ -57,17 +61,21 @@ def evaluate(
         list[str] | None,
         typer.Option("--model", metavar="NAME", help=f"{_MODELS}; may be repeated."),
     ] = None,
-    split: Annotated[
-        Literal["learners", "time", "cold"], typer.Option(help="What is held out.")
-    ] = "learners",
-    folds: Annotated[
+    scores: Annotated[
         list[str] | None,
-        typer.Option("--fold", metavar="K", help="Only this fold; may be repeated."),
+        typer.Option(
+            metavar="NAME=FILE", help="Outside probabilities for `kt split`; may be repeated."
+        ),
     ] = None,
+    split: Split = "learners",
+    folds: Folds = None,
     concepts_from: ConceptsFrom = None,
     config: options.Config = None,
     overrides: options.Overrides = None,
     seed: options.Seed = 0,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", help="Train with N seeds, on the folds that --seed draws.")
+    ] = 1,
     device: options.Device = "auto",
     dates: options.Dates = None,
     encoding: options.Encoding = None,
@@ -90,11 +98,37 @@ def evaluate(
         folds,
         dates,
         encoding,
+        seeds,
+        options.score_files(scores or []),
     )
     write_tracing(evaluation, out)
     show(summary(evaluation))
     log.info(f"The report is {out / 'report.html'}.")
     stop_if_failed(evaluation.failures, "model", out)
+
+
+@app.command()
+def split(
+    data: options.DataFolder,
+    out: options.OutFolder,
+    split: Split = "learners",
+    folds: Folds = None,
+    seed: options.Seed = 0,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Write the folds of `kt evaluate`, for a tracer that is trained by other code."""
+    from ackrec.studies.answer_export import split_tracing
+    from data_pipeline.base.output import check_folder
+
+    check_folder(out, "kt split")
+    tables = split_tracing(data, split, seed, folds, dates, encoding)
+    tables.write(out)
+    log.info(
+        f"Wrote {counted(len(tables.folds), 'fold')} to {out}. For each, train on train/ and "
+        "predict the tested rows of test.csv. Write answer_id and probability to one file, and "
+        "give that to `ackrec kt evaluate` as --scores NAME=FILE, with these same options."
+    )
 
 
 @app.command()

@@ -68,32 +68,38 @@ class FoldMeans(NamedTuple):
     figures: np.ndarray  # (METRICS, 3): value, low and high
     resampled: np.ndarray  # (resamples, METRICS)
     learners: int
+    runs: np.ndarray  # (runs, METRICS): the value that each seed gave
 
 
-def fold_means(folds: list[PredictedAnswers], learners: int, seed: int = 0) -> FoldMeans:
+def fold_means(
+    folds: list[PredictedAnswers], learners: int, seed: int = 0, runs: int = 1
+) -> FoldMeans:
     """The mean over folds, and a 95% bootstrap interval over learners.
+
+    With several `runs`, `folds` holds all folds of one run, then those of the next.
 
     Noise only adds to ECE, so its percentile interval would lie too high. It gets its value plus
     or minus the 95th percentile of `gap_shift`, which errs on the wide side.
     """
 
-    def mean(weights: np.ndarray | None) -> np.ndarray:
-        values = np.array([fold.measure(weights) for fold in folds])
-        defined = (~np.isnan(values)).sum(axis=0)
-        return np.nansum(values, axis=0) / np.where(defined, defined, np.nan)
+    def run_means(weights: np.ndarray | None) -> np.ndarray:
+        values = np.reshape([fold.measure(weights) for fold in folds], (runs, -1, len(METRICS)))
+        defined = (~np.isnan(values)).sum(axis=1)
+        return np.nansum(values, axis=1) / np.where(defined, defined, np.nan)
 
     present = np.unique(np.concatenate([fold.learners for fold in folds]))
     weights, resampled, shifts = np.zeros(learners), [], []
     for drawn in resampled_learners(len(present), seed):
         weights[present] = drawn
-        resampled.append(mean(weights))
+        resampled.append(run_means(weights).mean(axis=0))
         shifts.append([fold.gap_shift(weights) for fold in folds])
-    value, bounds = mean(None), np.full((2, len(METRICS)), np.nan)
+    of_runs = run_means(None)
+    value, bounds = of_runs.mean(axis=0), np.full((2, len(METRICS)), np.nan)
     defined = ~np.isnan(value)
     bounds[:, defined] = interval(np.array(resampled)[:, defined])
     ece, margin = METRICS.index("ECE"), np.quantile(np.nanmean(shifts, axis=1), 0.95)
     bounds[:, ece] = np.clip([value[ece] - margin, value[ece] + margin], 0, 1)
-    return FoldMeans(np.column_stack([value, *bounds]), np.array(resampled), len(present))
+    return FoldMeans(np.column_stack([value, *bounds]), np.array(resampled), len(present), of_runs)
 
 
 def paired_bootstrap(first: FoldMeans, second: FoldMeans, metric: str) -> dict[str, float]:
@@ -101,7 +107,8 @@ def paired_bootstrap(first: FoldMeans, second: FoldMeans, metric: str) -> dict[s
 
     Both must come from the same answers and seed, so that each resample drew the same learners.
     The resamples give the standard error of a t-test. A `p` counted from them could not fall
-    below 0.002, which Holm's correction for many pairs would never let pass.
+    below 0.002, which Holm's correction for many pairs would never let pass. The variance
+    between each model's runs is added, as in `paired_test`.
     """
     at = METRICS.index(metric)
     difference = first.figures[at, 0] - second.figures[at, 0]
@@ -109,7 +116,14 @@ def paired_bootstrap(first: FoldMeans, second: FoldMeans, metric: str) -> dict[s
     gaps, freedom = gaps[~np.isnan(gaps)], first.learners - 1
     if len(gaps) < 2 or not freedom:
         return {"difference": difference, "low": np.nan, "high": np.nan, "p": np.nan}
-    error = gaps.std(ddof=1) * np.sqrt(first.learners / freedom)
+    parts = [(gaps.var(ddof=1) * first.learners / freedom, freedom)]
+    for runs in (first.runs[:, at], second.runs[:, at]):
+        if len(runs) > 1:
+            parts.append((runs.var(ddof=1) / len(runs), len(runs) - 1))
+    error = np.sqrt(sum(variance for variance, _ in parts))
+    if error > 1e-12:
+        # Welch and Satterthwaite's degrees of freedom.
+        freedom = error**4 / sum(variance**2 / df for variance, df in parts)
     margin = special.stdtrit(freedom, 1 - ALPHA / 2) * error
     p = 2 * special.stdtr(freedom, -abs(difference) / max(error, 1e-12))
     return {

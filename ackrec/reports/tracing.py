@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ackrec.metrics.answers import HIGHER_IS_BETTER, METRICS, probability_bins
+from ackrec.metrics.significance import LEARNERS_ONLY
 from ackrec.reports import figures, findings
 from ackrec.reports.commands import command_line, overrides
 from ackrec.reports.page import Page
@@ -59,10 +60,11 @@ def tracing_page(study: TracerEvaluation) -> Page:
     subsets = _subsets(study)
     is_cold = subsets[0] == "cold"
     leading = study.metrics[study.metrics["subset"] == subsets[0]]
-    best = best_first(study.metrics, subsets[0], "AUC")[0]
+    ranked = best_first(study.metrics, subsets[0], "AUC")
+    best = ranked[0]
     tests = study.tests[(study.tests["subset"] == subsets[0]) & (study.tests["metric"] == "AUC")]
     tested = _answers(study, subsets[0])
-    tested = tested[tested["model"] == best]
+    tested = tested[tested["model"] == best].drop_duplicates("answer_id")
     answers = "test answer" if not is_cold else "cold test answer"
     about = (
         f"{counted(len(tested), answers)} of "
@@ -89,16 +91,23 @@ def tracing_page(study: TracerEvaluation) -> Page:
     )
     _tests(page, tests)
     _calibration(page, study)
-    _mastery(page, study.examples[study.examples["model"] == best])
+    traced = [model for model in ranked if model in set(study.examples["model"])]
+    _mastery(page, study.examples[study.examples["model"].isin(traced[:1])])
     page.section(
         "Protocol",
         _SPLITS[study.split],
         "Each answer is predicted once, from that learner's earlier moments only. Figures are "
-        "means over the folds, and intervals resample the learners.",
+        "means over the folds and seeds, and intervals resample the learners.",
+        *(
+            f"{name} was scored by other code, so what it read before each answer is not checked."
+            for name in study.score_files
+        ),
     )
-    columns = ["model", "fold", "subset", "answers", *METRICS, "epochs", "seconds"]
+    columns = ["model", "fold", "seed", "subset", "answers", *METRICS, "epochs", "seconds"]
     page.table(study.folds[columns], "Each fold", formats={"seconds": ",.1f"})
     page.reproduce(_command(study), study.settings, study.dataset.fingerprint())
+    if unnamed := [m for m in ranked if m not in study.settings and m not in study.score_files]:
+        page.note(f"The command leaves out {findings.listed(unnamed)}, given in Python.")
     return page
 
 
@@ -127,6 +136,8 @@ def _finding(metrics: pd.DataFrame, best: str, tests: pd.DataFrame) -> str:
         found = f"{best} has an AUC of {auc:.3f}."
     elif close := others[~findings.is_ahead(tests)].tolist():
         found += f", but the data cannot tell it from {findings.listed(close)}."
+    elif tests["different"].all():
+        found += f", significantly ahead of {others.iloc[0]}."
     else:
         found += f", ahead of {others.iloc[0]} in this run. {findings.ONE_SEED}"
     return f"{found} The probabilities of {best} are off by {100 * ece:.1f} points on average."
@@ -143,14 +154,21 @@ def _tests(page: Page, tests: pd.DataFrame) -> None:
         f"{pairs}, since any could have been the best.",
     )
     bounds = tests[["difference", "low", "high"]].itertuples(index=False)
+    worse = np.where(tests["different"], "worse", "worse in this run")
     table = {
         "Model": tests["model"],
         "Difference": [interval(gap, low, high, "+.4f") for gap, low, high in bounds],
         "Corrected p": tests["p_adjusted"].map(p_text),
-        "Verdict": np.where(findings.is_ahead(tests), "worse in this run", "not told apart"),
+        "Verdict": np.where(findings.is_ahead(tests), worse, "not told apart"),
     }
     page.table(pd.DataFrame(table), f"Difference from {tests['against'].iloc[0]} in AUC")
-    page.note("Each was trained once. Try other seeds before you say that one model is better.")
+    if (tests["covers"] == LEARNERS_ONLY).any():
+        page.note(
+            "Where a model was trained once, the test leaves out chance in training. Use several "
+            "seeds before you say that one model is better."
+        )
+    else:
+        page.text("The tests also cover the variation between each model's seeds.")
 
 
 def _calibration(page: Page, study: TracerEvaluation) -> None:
@@ -171,7 +189,7 @@ def _calibration(page: Page, study: TracerEvaluation) -> None:
     for subset in filter(curves.get, curves):
         with page.figure(_SUBSETS[subset], height=3.6) as axes:
             axes.plot([0, 1], [0, 1], color=figures.GREY, linewidth=1, linestyle="--")
-            for place, model in enumerate(study.settings):
+            for place, model in enumerate(study.metrics["model"].unique()):
                 if (means := curves[subset].get(model)) is not None:
                     chance, share = means["probability"], means["correct"]
                     axes.plot(chance, share, marker="o", color=f"C{place}", label=model)
@@ -183,7 +201,8 @@ def _calibration_curves(answers: pd.DataFrame) -> dict[str, pd.DataFrame]:
     curves = {}
     for model, rows in answers.groupby("model", sort=False):
         bins = rows.groupby(probability_bins(rows["probability"].to_numpy()))
-        means = bins[["probability", "correct"]].mean()[bins.size() >= _FEWEST_IN_A_BIN]
+        fewest = _FEWEST_IN_A_BIN * rows["seed"].nunique(dropna=False)
+        means = bins[["probability", "correct"]].mean()[bins.size() >= fewest]
         if len(means):
             curves[str(model)] = means
     return curves
@@ -221,9 +240,11 @@ def _command(study: TracerEvaluation) -> str:
     options = {
         "--out": "DIR",
         "--model": [*study.settings, *study.failures],
+        "--scores": [f"{name}={place}" for name, place in study.score_files.items()],
         "--fold": study.only_folds,
         "--split": study.split,
         "--seed": study.seed,
+        "--seeds": study.seeds if study.seeds > 1 else None,
         "--dates": study.dates,
         "--encoding": study.encoding,
         "--set": overrides(study.settings),
