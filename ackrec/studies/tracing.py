@@ -134,7 +134,7 @@ def evaluate_tracers(
         if not isinstance(spec, str):
             return [_run_custom(dataset, fold, spec, run) for fold, run in jobs]
         return [
-            _run_fold(dataset, fold, chosen[spec], run, spec, concepts, with_example=number == 0)
+            _run_fold(dataset, fold, chosen[spec], run, spec, concepts, number == 0)
             for number, (fold, run) in enumerate(jobs)
         ]
 
