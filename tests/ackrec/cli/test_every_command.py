@@ -32,6 +32,7 @@ COMMANDS = {
     "place": "groups marks.csv --out out.csv",
     "kt train": "data --model bkt --out out",
     "kt evaluate": "data --model bkt --split time --out out",
+    "kt split": "data --out out",
     "kt predict": "tracer data --out out.csv",
     "kt mastery": "tracer --history data --out out.csv",
     "kt bloom": "data --out out.csv",
