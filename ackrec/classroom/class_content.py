@@ -13,6 +13,8 @@ from data_pipeline.tables.question_text import plain_text
 
 _END_CHARACTERS = 100
 
+Columns = dict[str, np.ndarray]
+
 
 class Syllabus(NamedTuple):
     """A course's videos, by rising position. Equal positions leave their order unknown."""

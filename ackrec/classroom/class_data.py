@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ class Course:
     def has_ended(self) -> bool:
         return self.span.end != NEVER
 
-    @property
+    @cached_property
     def enrolled(self) -> pd.DataFrame:
         """The members who have not left."""
         return self.members[self.members["left"] == NEVER]
@@ -137,7 +138,8 @@ def _courses(dataset: Dataset, as_of: int) -> dict[str, Course]:
         table: _rows_by_course(dataset.tables[table], rows, members.index, course_of)
         for table, rows in placed.items()
     }
-    deadlines = _deadlines(dataset)
+    deadlines, no_deadlines = _deadlines(dataset), pd.Series(dtype=np.int64)
+    has_results = members["passed"].notna().any()
     courses = {}
     for index in np.unique(course_of):
         own = members.iloc[bounds[index] : bounds[index + 1]].reset_index(drop=True)
@@ -150,11 +152,11 @@ def _courses(dataset: Dataset, as_of: int) -> dict[str, Course]:
         own["first_active"] = first_active
         dates = int(opens[index]), int(closes[index])
         span = course_span(*dates, own, np.concatenate(times), as_of)
-        if span.end == NEVER:
+        if span.end == NEVER and has_results:
             # A result with no time is known only once its course has ended.
             own["passed"] = own["passed"].mask(own["graded"] == UNDATED)
-        own["graded"] = own["graded"].where(own["passed"].notna(), NEVER)
-        due = deadlines.get(index, pd.Series(dtype=np.int64))
+            own["graded"] = own["graded"].where(own["passed"].notna(), NEVER)
+        due = deadlines.get(index, no_deadlines)
         courses[course_ids[index]] = Course(
             course_ids[index], names[index], span, own, activity, due
         )

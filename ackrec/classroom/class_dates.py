@@ -31,7 +31,8 @@ def course_span(
 ) -> CourseSpan:
     """Work out a course's span from its dates, its members and the times of their activity."""
     days = np.sort(pd.unique(times[times > UNDATED] // DAY))
-    firsts = members["first_active"][members["first_active"].between(UNDATED + 1, NEVER - 1)]
+    firsts = members["first_active"].to_numpy()
+    firsts = firsts[(firsts > UNDATED) & (firsts < NEVER)]
     start = opens
     if opens == UNDATED and len(firsts):
         start = int(np.quantile(firsts, _EARLY_SHARE, method="lower"))

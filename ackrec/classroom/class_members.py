@@ -50,7 +50,7 @@ class Placement:
         )
         placed = {}
         for table, rows in linked.items():
-            is_unlinked = np.diff(self.links[table].indptr)[self._items(table)] == 0
+            is_unlinked = (np.diff(self.links[table].indptr) == 0)[self._items(table)]
             learners = self.dataset.indices(table, "user_id")
             rest = self._choose(table, np.flatnonzero(is_unlinked), own_courses, learners, None)
             row, key = map(np.concatenate, zip(rows, rest, strict=True))
@@ -108,11 +108,14 @@ class Placement:
 
     def _linked_rows(self, table: str, work: sparse.csr_array) -> PlacedRows:
         links, items = self.links[table], self._items(table)
-        choices = np.diff(links.indptr)[items]
-        sure = np.flatnonzero(choices == 1)
-        course = links.indices[links.indptr[items[sure]]].astype(np.int64)
-        key = course * self.learners + self.dataset.indices(table, "user_id")[sure]
-        chosen = self._choose(table, np.flatnonzero(choices > 1), links, items, work)
+        choices = np.diff(links.indptr)
+        first_course = np.append(links.indices, 0)[links.indptr[:-1]].astype(np.int64)
+        sure = np.flatnonzero((choices == 1)[items])
+        key = (first_course * self.learners)[items[sure]]
+        key += self.dataset.indices(table, "user_id")[sure]
+        chosen = self._choose(table, np.flatnonzero((choices > 1)[items]), links, items, work)
+        if not len(chosen.row):
+            return PlacedRows(sure, key)
         return PlacedRows(np.concatenate([sure, chosen.row]), np.concatenate([key, chosen.key]))
 
     def _choose(

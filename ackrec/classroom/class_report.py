@@ -1,7 +1,7 @@
 """The class report: who needs help, hard concepts, bad questions, and where learners stop."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ackrec.classroom import participation
-from ackrec.classroom.class_content import ClassContent, oldest_first
+from ackrec.classroom.class_content import ClassContent, Columns, oldest_first
 from ackrec.classroom.class_cut import NEVER, UNDATED
 from ackrec.classroom.class_data import ClassData, Course
-from ackrec.classroom.hard_concepts import concept_statistics, learner_mastery
+from ackrec.classroom.hard_concepts import NO_MASTERY, concept_statistics, learner_mastery
 from ackrec.classroom.item_analysis import WRONG_KEY, item_statistics
 from ackrec.classroom.risk import assess_risk
 from ackrec.queries import Time, time_of_asking
@@ -27,7 +27,9 @@ from data_pipeline.tables.writing import made_from
 if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
 
-_NO_ANSWERS = pd.DataFrame(columns=["member", "question", "correct", "credit"], dtype="int64")
+_NO_QUESTIONS = item_statistics(
+    pd.DataFrame(columns=["member", "question", "correct", "credit"], dtype="int64")
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,13 +106,14 @@ def report_on(data: ClassData, courses: Sequence[Course], tracer: "Tracer | None
         for course, rows in states.items()
     }
     risks = assess_risk(data, courses, finished)
-    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    parts: dict[str, list[Columns]] = defaultdict(list)
     for course in courses:
         own = _course_tables(course, states[course], content, data.as_of, tracer)
-        for name, rows in own.items():
-            rows["course_id"] = course.course_id
-            parts[name].append(rows)
-    tables = {name: _joined(frames) for name, frames in parts.items()}
+        for name, columns in own.items():
+            parts[name].append(columns)
+    course_ids = [course.course_id for course in courses]
+    tables = {name: _joined(each, course_ids) for name, each in parts.items()}
+    tables["videos"] = tables["videos"].astype({"stopped": "Int64"})
     tables["courses"] = tables["courses"].merge(risks.methods, on="course_id")
     learners = risks.learners.merge(tables["learners"], on=["user_id", "course_id"])
     learners.insert(5, "name", _learner_names(data, learners["user_id"]))
@@ -125,72 +128,74 @@ def report_on(data: ClassData, courses: Sequence[Course], tracer: "Tracer | None
 
 def _course_tables(
     course: Course, states: pd.DataFrame, content: ClassContent, as_of: int, tracer: "Tracer | None"
-) -> dict[str, pd.DataFrame]:
-    answers = _NO_ANSWERS
+) -> dict[str, Columns]:
     if "answers" in course.activity:
         answers = oldest_first(course.activity["answers"])
         answers = answers.assign(question=answers["question_id"].array.codes.astype(np.int64))
-    questions = item_statistics(answers)
-    videos = participation.video_statistics(course, states, content)
-    mastery = learner_mastery(course, answers, content, tracer)
+        questions = item_statistics(answers)
+        mastery = learner_mastery(course, answers, content, tracer)
+    else:
+        questions, mastery = _NO_QUESTIONS, NO_MASTERY
+    viewed, videos = participation.video_statistics(course, states, content)
     user_ids = course.members["user_id"].to_numpy(object)
-    learners = {
-        "user_id": user_ids,
-        "state": states["state"],
-        "last_active": _as_times(states["last_active"].to_numpy()),
-    }
-    own = mastery[mastery["member"].isin(course.enrolled.index)]
+    member = mastery["member"].to_numpy()
+    is_enrolled = course.members["left"].to_numpy()[member] == NEVER
     return {
         "courses": _summary(course, states, content, tracer is not None),
-        "learners": pd.DataFrame(learners),
-        "concepts": concept_statistics(mastery, questions, videos, content),
+        "learners": {
+            "user_id": user_ids,
+            "state": states["state"].to_numpy(object),
+            "last_active": _as_times(states["last_active"].to_numpy()),
+        },
+        "concepts": concept_statistics(mastery, questions, viewed, videos, content),
         "questions": _question_rows(questions, course, content),
         "videos": videos,
-        "mastery": pd.DataFrame(
-            {
-                "user_id": user_ids[own["member"]],
-                "concept_id": content.concept_ids[own["concept"]],
-                "mastery": own["mastery"],
-                "answers": own["answers"],
-            }
-        ),
+        "mastery": {
+            "user_id": user_ids[member[is_enrolled]],
+            "concept_id": content.concept_ids[mastery["concept"].to_numpy()[is_enrolled]],
+            "mastery": mastery["mastery"].to_numpy()[is_enrolled],
+            "answers": mastery["answers"].to_numpy()[is_enrolled],
+        },
         "weeks": participation.weekly_activity(course, as_of),
     }
 
 
 def _summary(
     course: Course, states: pd.DataFrame, content: ClassContent, is_traced: bool
-) -> pd.DataFrame:
-    counts = states["state"].value_counts()
-    last = states["last_active"].max()
-    times = _as_times(np.array([course.span.start, course.span.end, last]))
+) -> Columns:
+    counts = Counter(states["state"].tolist())
+    last = states["last_active"].to_numpy().max()
+    start, end, last_active = _as_times(np.array([course.span.start, course.span.end, last]))
     summary = {
         "course_id": course.course_id,
         "name": course.name,
         "enrolled": len(course.enrolled),
-        **{state.replace(" ", "_"): counts.get(state, 0) for state in participation.STATES},
-        "start": times[:1],
-        "end": times[1:2],
-        "last_active": times[2:],
+        **{state.replace(" ", "_"): counts[state] for state in participation.STATES},
+        "start": start,
+        "end": end,
+        "last_active": last_active,
         "has_question_tags": content.has_question_tags,
         "has_prerequisites": content.prerequisites.nnz > 0,
         "is_traced": is_traced,
     }
-    return pd.DataFrame(summary)
+    return {name: np.array([value]) for name, value in summary.items()}
 
 
-def _question_rows(questions: pd.DataFrame, course: Course, content: ClassContent) -> pd.DataFrame:
+def _question_rows(questions: pd.DataFrame, course: Course, content: ClassContent) -> Columns:
     """With ids and texts, with the course's unanswered questions, and the flagged first."""
     unanswered = np.setdiff1d(content.listed_questions(course.course_id), questions.index)
-    rows = questions.drop(columns="key_evidence")
     if len(unanswered):
-        rows = rows.reindex([*rows.index, *unanswered])
-        rows = rows.fillna({"answers": 0, "attempts": 0, "flag": "", "remark": ""})
-        rows = rows.astype({"answers": "int64", "attempts": "int64"})
-    rows.insert(0, "question_id", content.question_ids[rows.index])
-    rows["text"] = content.question_texts[rows.index]
+        questions = questions.reindex([*questions.index, *unanswered])
+        questions = questions.fillna({"answers": 0, "attempts": 0, "flag": "", "remark": ""})
+        questions = questions.astype({"answers": "int64", "attempts": "int64"})
+    rows = {
+        "question_id": content.question_ids[questions.index],
+        **{name: questions[name].to_numpy() for name in questions if name != "key_evidence"},
+        "text": content.question_texts[questions.index],
+    }
     keys = rows["mean_mark"], rows["remark"] == "", rows["flag"] == "", rows["flag"] != WRONG_KEY
-    return rows.take(np.lexsort(keys))
+    order = np.lexsort(keys)
+    return {name: values[order] for name, values in rows.items()}
 
 
 def _learner_names(data: ClassData, user_ids: pd.Series) -> pd.Series:
@@ -203,6 +208,9 @@ def _as_times(times: np.ndarray) -> np.ndarray:
     return np.where(is_known, times.astype("datetime64[us]"), np.datetime64("NaT"))
 
 
-def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    rows = pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+def _joined(parts: list[Columns], course_ids: list[str]) -> pd.DataFrame:
+    """One table of each course's part. A frame for each part would take most of the time."""
+    rows = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    sizes = [len(next(iter(part.values()))) for part in parts]
+    rows["course_id"] = np.repeat(np.array(course_ids, object), sizes)
     return rows.astype(dict.fromkeys(rows.columns[rows.dtypes == "object"], "str"))

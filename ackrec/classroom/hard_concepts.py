@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ackrec.classroom.class_content import ClassContent
+from ackrec.classroom.class_content import ClassContent, Columns
 from ackrec.classroom.class_cut import times_of
 from ackrec.classroom.class_data import Course
 from ackrec.classroom.item_analysis import WRONG_KEY
@@ -25,6 +25,9 @@ HARD_SHARE = 1 / 3  # of a hard concept's learners, at least so many are weak on
 _CAUSE_SHARE = 0.5  # of those, at least so many are weak on the prerequisite that is named
 _PRIOR_ANSWERS = 5
 _PRIOR_LEARNERS = 5  # in ranking, so that two learners of two do not head the list
+NO_MASTERY = pd.DataFrame(
+    columns=["member", "concept", "mastery", "answers"], dtype="int64"
+).astype({"mastery": float})
 
 
 def learner_mastery(
@@ -35,8 +38,7 @@ def learner_mastery(
     `answers` are the course's, oldest first, with `question` as an index.
     """
     if not content.question_concepts[answers["question"].unique()].nnz:
-        columns = {"member": "int64", "concept": "int64", "mastery": "float64", "answers": "int64"}
-        return pd.DataFrame(columns=list(columns)).astype(columns)
+        return NO_MASTERY
     is_right = answers["correct"] > 0
     item = 2 * answers["question"].to_numpy(np.int64) + is_right.to_numpy()
     if "timestamp" in answers:
@@ -85,26 +87,30 @@ def _traced(course: Course, content: ClassContent, tracer: "Tracer") -> pd.Serie
 
 
 def concept_statistics(
-    mastery: pd.DataFrame, questions: pd.DataFrame, videos: pd.DataFrame, content: ClassContent
-) -> pd.DataFrame:
+    mastery: pd.DataFrame,
+    questions: pd.DataFrame,
+    viewed: np.ndarray,
+    videos: Columns,
+    content: ClassContent,
+) -> Columns:
     """A row for each concept that was answered on or is taught, the hardest first.
 
-    `questions` and `videos` are the course's statistics, by index.
+    `questions` are the course's statistics by index, and `videos` those of the indices `viewed`.
     """
     size, concept = len(content.concept_ids), mastery["concept"].to_numpy()
     is_weak = mastery["mastery"].to_numpy() < WEAK
     learners = np.bincount(concept, minlength=size)
     weak = np.bincount(concept[is_weak], minlength=size)
     asked = content.question_concepts[questions.index.to_numpy()].T
-    taught = content.video_concepts[videos.index.to_numpy()].T
+    taught = content.video_concepts[viewed].T
     count = questions["answers"].to_numpy(float)
-    answers, viewers = asked @ count, taught @ videos["viewers"].to_numpy(float)
+    answers, viewers = asked @ count, taught @ videos["viewers"]
 
     usual = weak.sum() / max(learners.sum(), 1)
     hardness = (weak + _PRIOR_LEARNERS * usual) / (learners + _PRIOR_LEARNERS)
     is_hard = (learners >= FEWEST_LEARNERS) & (weak >= np.maximum(HARD_SHARE * learners, 2))
-    rewatched = share(taught @ videos["rewatched"].to_numpy(float), viewers)
-    kept = np.flatnonzero((learners > 0) | (taught @ np.ones(len(videos)) > 0))
+    rewatched = share(taught @ videos["rewatched"], viewers)
+    kept = np.flatnonzero((learners > 0) | (taught @ np.ones(len(viewed)) > 0))
     keys = -np.nan_to_num(rewatched), -hardness, learners == 0, ~is_hard
     kept = kept[np.lexsort([key[kept] for key in keys])]
 
@@ -122,10 +128,10 @@ def concept_statistics(
         "prerequisite_id": np.where(behind < 0, "", content.concept_ids[behind]),
         "prerequisite": np.where(behind < 0, "", content.concept_names[behind]),
         "prerequisite_share_weak": also_weak,
-        "wrong_keys": (asked @ (questions["flag"] == WRONG_KEY).to_numpy(float)).astype(np.int64),
+        "wrong_keys": (asked @ (questions["flag"].to_numpy() == WRONG_KEY)).astype(np.int64),
         "share_rewatched": rewatched,
     }
-    return pd.DataFrame({name: values[kept] for name, values in columns.items()}, kept)
+    return {name: values[kept] for name, values in columns.items()}
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

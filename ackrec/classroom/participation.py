@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ackrec.classroom.class_content import ClassContent, oldest_first
+from ackrec.classroom.class_content import ClassContent, Columns, oldest_first
 from ackrec.classroom.class_cut import DAY, NEVER, UNDATED, times_of
 from ackrec.classroom.class_data import Course
 from ackrec.classroom.hard_concepts import share
@@ -95,8 +95,10 @@ def _has_work_due(course: Course, latest: int) -> np.ndarray:
     return np.bincount(answered["member"], is_due, size) < _NEARLY_ALL * len(course.due)
 
 
-def video_statistics(course: Course, states: pd.DataFrame, content: ClassContent) -> pd.DataFrame:
-    """A row for each resource, by index, in the syllabus's order or else as learners meet them."""
+def video_statistics(
+    course: Course, states: pd.DataFrame, content: ClassContent
+) -> tuple[np.ndarray, Columns]:
+    """The resources' indices and their rows, by position and then as learners meet them."""
     size, syllabus = len(content.video_ids), content.syllabus(course.course_id)
     member = video = time = np.zeros(0, np.int64)
     if "views" in course.activity:
@@ -112,12 +114,15 @@ def video_statistics(course: Course, states: pd.DataFrame, content: ClassContent
     viewers = np.bincount(pair_video, minlength=size)
     rewatched = np.bincount(pair_video[came_back], minlength=size)
 
-    place = pd.Series(pair_member).groupby(pair_member).cumcount()
+    by_member = np.argsort(pair_member, kind="stable")
+    place = np.argsort(by_member) - np.searchsorted(pair_member[by_member], pair_member)
     usual_place = share(np.bincount(pair_video, place, size), viewers)
     position = np.full(size, np.inf)
     position[syllabus.videos] = syllabus.positions
     order = np.union1d(syllabus.videos, pair_video)
     order = order[np.lexsort([usual_place[order], position[order]])]
+    number = np.zeros(size, np.int64)
+    number[order] = np.arange(1, len(order) + 1)
 
     # The last that was new to them, since a home page or a forum is often opened last of all.
     latest = _latest_videos(pair_member, pair_video, first, order, len(states))
@@ -128,6 +133,7 @@ def video_statistics(course: Course, states: pd.DataFrame, content: ClassContent
     columns = {
         "video_id": content.video_ids,
         "name": content.video_names,
+        "position": number,
         "viewers": viewers,
         "share_reached": viewers / max(len(states), 1),
         "views": np.bincount(video, minlength=size),
@@ -137,9 +143,7 @@ def video_statistics(course: Course, states: pd.DataFrame, content: ClassContent
         "rewatched": rewatched,
         "share_rewatched": share(rewatched, viewers),
     }
-    rows = pd.DataFrame({name: values[order] for name, values in columns.items()}, order)
-    rows.insert(2, "position", np.arange(1, len(rows) + 1))
-    return rows.astype({"stopped": "Int64"})
+    return order, {name: values[order] for name, values in columns.items()}
 
 
 def _latest_videos(
@@ -156,7 +160,7 @@ def _latest_videos(
     return np.append(order, -1)[furthest]
 
 
-def weekly_activity(course: Course, as_of: int) -> pd.DataFrame:
+def weekly_activity(course: Course, as_of: int) -> Columns:
     """How many learners were active in each week, counted back from the course's end or `as_of`."""
     end = course.span.end if UNDATED < course.span.end < NEVER else as_of
     keys, size = [np.zeros(0, np.int64)], len(course.members)
@@ -168,4 +172,4 @@ def weekly_activity(course: Course, as_of: int) -> pd.DataFrame:
     if course.span.start > UNDATED:
         active = active[: max((end - course.span.start) // _WEEK + 1, 1)]
     ends = (end - _WEEK * np.arange(len(active))).astype("datetime64[us]")
-    return pd.DataFrame({"week_ending": ends[::-1], "active": active[::-1]})
+    return {"week_ending": ends[::-1], "active": active[::-1]}

@@ -55,7 +55,7 @@ def index_page(courses: Sequence[CourseTables], files: Sequence[str]) -> Page:
             title=course.summary["name"],
             about=_about(course),
             finding=_finding(course),
-            learners=_learner_rows(course, _apart(course.learners)[0].head(_LEARNERS_IN_INDEX)),
+            learners=_learner_rows(course, _apart(course)[0].head(_LEARNERS_IN_INDEX)),
         )
     return page
 
@@ -86,23 +86,23 @@ def _about(course: CourseTables) -> str:
 def _finding(course: CourseTables) -> str:
     learners, summary = course.learners, course.summary
     high = int((learners["risk"].to_numpy() >= _high_risk(course)).sum())
-    if (learners["state"] == NOT_STARTED).all():
+    if summary["not_started"] == len(learners):
         sentences = ["No learner has any recorded activity in this course."]
     elif summary["method"] == "rule":
-        first = ", ".join(_apart(learners)[0]["label"].head(min(3, math.ceil(len(learners) / 5))))
+        first = ", ".join(_apart(course)[0]["label"].head(min(3, math.ceil(len(learners) / 5))))
         sentences = [f"First in need of help: {first}."]
     elif high:
         verb = "is" if high == 1 else "are"
         sentences = [f"{high:,} of {counted(len(learners), 'learner')} {verb} at high risk."]
     else:
         sentences = ["No learner is at high risk."]
-    if len(hard := course.concepts[course.concepts["hard"]]):
+    if course.concepts["hard"].any():
         noun = "concept" if summary["has_question_tags"] else "question"
-        sentences.append(f"The hardest {noun} is “{hard['name'].iloc[0]}”.")
-    if flagged := int((course.questions["flag"] != "").sum()):
+        sentences.append(f"The hardest {noun} is “{course.concepts['name'].iloc[0]}”.")
+    if flagged := sum(map(bool, course.questions["flag"].tolist())):
         sentences.append(f"{counted(flagged, 'question')} need{'s' * (flagged == 1)} a look.")
-    if len(stops := class_sections.main_stops(course)):
-        sentences.append(f"The most common place to stop is “{stops['name'].iloc[0]}”.")
+    if stop := class_sections.main_stop(course):
+        sentences.append(f"The most common place to stop is “{stop}”.")
     return " ".join(sentences)
 
 
@@ -133,10 +133,11 @@ def _limits(course: CourseTables) -> list[str]:
     return notes
 
 
-def _apart(learners: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _apart(course: CourseTables) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The learners to rank, and those who have not started if they would crowd the others out."""
-    is_absent = learners["state"] == NOT_STARTED
-    if _MOST_ABSENT < is_absent.sum() < len(learners):
+    learners = course.learners
+    if _MOST_ABSENT < course.summary["not_started"] < len(learners):
+        is_absent = learners["state"] == NOT_STARTED
         return learners[~is_absent], learners[is_absent]
     return learners, learners[:0]
 
@@ -154,7 +155,7 @@ def _who_needs_help(page: Page, course: CourseTables) -> None:
     summary = course.summary
     scale = "It runs from 0 to 100." if summary["method"] == "rule" else "From 50% it is high."
     page.section("Who needs help", f"{summary['meaning']} {scale}")
-    ranked, absent = _apart(course.learners)
+    ranked, absent = _apart(course)
     if len(absent):
         _learner_list(page, course, absent, 0, f"{len(absent):,} have not started. Show them")
         page.text("Of those who have started:")

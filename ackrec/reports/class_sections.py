@@ -32,13 +32,13 @@ _STATES = {
 def hard_concepts(page: Page, course: CourseTables) -> None:
     page.section("Hard concepts")
     concepts, summary = course.concepts, course.summary
-    answered = concepts[concepts["learners"] > 0]
-    if answered.empty:
+    if not concepts["learners"].any():
         cause = "No quiz answers are recorded"
         if course.questions["answers"].any():
             cause = "No question that was answered is tagged with a concept"
         page.text(f"{cause}, so this page cannot tell which concepts are hard.")
         return
+    answered = concepts[concepts["learners"] > 0]
     source = "the tracer’s estimate" if summary["is_traced"] else "an estimate"
     page.text(
         f"Mastery is {source} of a learner’s chance to get the next question on a concept right, "
@@ -83,10 +83,10 @@ def _concept_remark(concept: Any) -> str:
 
 def questions(page: Page, course: CourseTables) -> None:
     page.section("Questions to check")
-    answered = course.questions[course.questions["answers"] > 0]
-    if answered.empty:
+    if not course.questions["answers"].any():
         page.text("No quiz answers are recorded, so no question can be checked.")
         return
+    answered = course.questions[course.questions["answers"] > 0]
     is_judged = answered["answers"] >= FEWEST_ANSWERS
     remarked = answered[answered["remark"] != ""]
     if not is_judged.any():
@@ -132,10 +132,10 @@ def _question_rows(questions: pd.DataFrame) -> list[dict[str, str]]:
     return rows
 
 
-def main_stops(course: CourseTables) -> pd.DataFrame:
-    """The resources after which most learners stopped, where more than one did."""
-    stopped = course.videos["stopped"].fillna(0)
-    return course.videos[stopped > 1].nlargest(_MOST_VIDEOS, "stopped")
+def main_stop(course: CourseTables) -> str | None:
+    """The name of the resource after which most learners stopped, if more than one did."""
+    stopped = course.videos["stopped"].to_numpy(int, na_value=0)
+    return course.videos["name"].iloc[stopped.argmax()] if stopped.max(initial=0) > 1 else None
 
 
 def where_learners_stop(page: Page, course: CourseTables) -> None:
@@ -179,12 +179,12 @@ def where_learners_stop(page: Page, course: CourseTables) -> None:
 def watched_again(page: Page, course: CourseTables) -> None:
     page.section("What they watch again")
     videos = course.videos
-    again = videos[videos["rewatched"] > 0]
-    if again.empty:
+    if not videos["rewatched"].any():
         has_views = videos["viewers"].any()
         page.text("No resource was opened again." if has_views else "No views are recorded.")
         return
     page.text("Learners come back to what is unclear, and also to what is useful.")
+    again = videos[videos["rewatched"] > 0]
     again = again.assign(rank=again["rewatched"] / (again["viewers"] + _PRIOR_VIEWERS))
     shown = again.nlargest(_MOST_VIDEOS, "rank").sort_values("share_rewatched", ascending=False)
     rows = [

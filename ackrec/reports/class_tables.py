@@ -28,8 +28,9 @@ class CourseTables:
 
 
 def by_course(report: ClassReport) -> list[CourseTables]:
-    tables = {name: getattr(report, name) for name in _TABLES}
-    tables["learners"] = report.learners.assign(label=_labels(report.learners))
+    # Without their `attrs`, which pandas would copy at every step of every page.
+    tables = {name: pd.DataFrame(dict(getattr(report, name).items())) for name in _TABLES}
+    tables["learners"] = tables["learners"].assign(label=_labels(report.learners))
     rows = {name: table.groupby("course_id").indices for name, table in tables.items()}
     return [
         CourseTables(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ackrec.classroom.class_content import Columns
 from ackrec.classroom.class_cut import DAY, NEVER, UNDATED
 from ackrec.classroom.risk.history import History, Rows
 
@@ -17,8 +18,6 @@ _HALF_LIFE_DAYS = 21
 _MOST_DELAY_DAYS = 14
 _LEAST_SPREAD = 0.05  # of a question's marks
 _LEAST_WORK = 0.5  # pieces: keeps work that few have done yet from counting in full as missed
-
-Columns = dict[str, np.ndarray]
 
 
 def features_at(history: History, time: int, in_class: np.ndarray) -> pd.DataFrame:

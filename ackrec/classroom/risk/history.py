@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     def firsts(self, by: np.ndarray) -> "Rows":
         """Each member's first row for each value of `by`."""
         keys = by.astype(np.int64) * (int(self.member.max(initial=0)) + 1) + self.member
-        return self.take(~pd.Index(keys).duplicated())
+        return self.take(~pd.Series(keys, copy=False).duplicated().to_numpy())
 
 
 class History:

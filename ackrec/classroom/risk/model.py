@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit, logit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ackrec.classroom.risk.rule import rule_log_odds
 
@@ -20,6 +20,7 @@ _LEARNERS_FOR_HALF_OF_IT = 2_000
 _MOST_ROWS = 60_000
 _INVERSE_PENALTY = 0.02
 _MOST_DEVIATIONS = 4
+_THREADS = ThreadpoolController()  # made once, since it searches every loaded library
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ class RiskModel:
         self.trees, learners = None, count_learners(examples)
         self.tree_share = _MOST_TREE_SHARE * learners / (learners + _LEARNERS_FOR_HALF_OF_IT)
         # More threads would change the sums, and gain little on so few rows.
-        with threadpool_limits(1):
+        with _THREADS.limit(limits=1):
             self.linear.fit(self._standard(values), labels)
             if learners >= _FEWEST_LEARNERS_FOR_TREES:
                 self.trees = _new_trees().fit(values, labels)
@@ -94,7 +95,7 @@ class RiskModel:
     def risk(self, features: pd.DataFrame, rule: np.ndarray) -> np.ndarray:
         """The risk for each row, given the rule's log odds for it."""
         values = self._values(features)
-        with threadpool_limits(1):
+        with _THREADS.limit(limits=1):
             log_odds = self.linear.decision_function(self._standard(values))
             if self.trees is not None:
                 log_odds += self.tree_share * (self.trees.decision_function(values) - log_odds)
