@@ -19,17 +19,20 @@ _MISSING = (
     r"|(not|never)( yet)? (attempted|submitted|started|handed in|turned in|done|taken|completed)"
     r"|no (submission|attempt|grade|mark|score|show)|did not (submit|sit|attend|attempt)"
     r"|fehlt|nicht (abgegeben|erschienen)|non rendu|absente|ausente|np|no (presentado|entregado)"
-    r"|缺考|缺交|未交|未提交|旷考"
+    r"|i|k\.? ?a|n\.e|non remis|sin entregar|falt(a|ou)|não entregue|assente|non consegnato|afwezig"
+    r"|欠席|未提出|缺考|缺交|未交|未提交|旷考"
 )
 # Work that was not asked of the student, or that waits for the teacher.
 _EXCUSED = (
     r"exc?|excused( absence)?|exempt(ed)?|waived|excluded|ill|sick|medical|n/a|n\.a"
     r"|not (available|applicable|assigned)|(needs|requires|awaiting) (grading|marking)"
     r"|in progress|not( yet)? (graded|marked)|un(graded|marked)|pending|submitted|turned in|tb[ad]"
-    r"|entschuldigt|befreit|krank|dispensée?|excusée?|exent[oa]|免修|免考|缓考|请假"
+    r"|entschuldigt|befreit|krank|dispensée?|excusée?|exent[oa]|disp|nn|non notée?|dispensad[oa]"
+    r"|isent[oa]|esonerat[oa]|vrijstelling|免除|免修|免考|缓考|请假"
 )
 # Blackboard writes the mark so far in brackets, while another attempt is open.
 _MARK_SO_FAR = r"(?i)^(?:needs grading|needs marking|in progress) ?\(([\d.,]+)\)$"
+_FRACTION = r"^(?P<mark>\d+(?:[.,]\d+)?) ?/ ?(?P<full>\d+(?:[.,]\d+)?)$"
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,18 @@ def read_marks(
                 column = pc.replace_substring_regex(column, _MARK_SO_FAR, r"\1")
             cells = replace(cells, columns={**cells.columns, name: column})
     values, is_stray = reading.try_numbers(cells, name)
+    if is_text(column) and np.sum(is_stray) > np.isfinite(values).sum():
+        cells = replace(cells, columns={**cells.columns, name: _without_full_marks(column)})
+        values, is_stray = reading.try_numbers(cells, name)
     return MarkColumn(values, np.asarray(is_stray), is_missing, is_excused)
+
+
+def _without_full_marks(column: Column) -> Column:
+    """Read 17/20 as 17, where all are out of the same number, as dates would not be."""
+    full = pc.struct_field(pc.extract_regex(column, _FRACTION), "full").drop_null()
+    if len(pc.unique(full)) != 1:
+        return column
+    return pc.replace_substring_regex(column, _FRACTION, r"\1")
 
 
 def refuse_stray_words(cells: Cells, name: str, column: MarkColumn, remedy: str = "") -> None:

@@ -64,11 +64,14 @@ def _plain_kind(cells: Cells, name: str, columns: Mapping[str, MarkColumn]) -> s
 
 
 def _is_serial(given: np.ndarray, is_named_as_mark: bool) -> bool:
-    """Whether whole numbers are too long, too close together or too regular to be marks."""
-    if not _are_whole(given) or given.min() < 0:
-        return False
+    """Whether numbers are too long, too close together or too regular to be marks."""
     low, high = given.min(), given.max()
+    if low < 0:
+        return False
     is_narrow = high - low < 0.1 * low
+    if not _are_whole(given):
+        # A spreadsheet writes a time as days since 1900, and a program as seconds since 1970.
+        return is_narrow and (low >= 1e9 or (40_000 <= low < 60_000 and not is_named_as_mark))
     if is_named_as_mark:
         return is_narrow and low >= 1e7
     # A common factor shows marks in a small unit.

@@ -21,11 +21,13 @@ _STATISTIC = (
     r"|maximum|minimum|s\.?d|st(an)?d(ard)?\.? ?dev(iation)?|std|(upper|lower) quartile|pass rate"
     r"|durchschnitt|mittelwert|summe|standardabweichung|gesamt(durchschnitt)?|moyenne|médiane"
     r"|écart[- ]type|promedio|média|mediana|máximo|mínimo|gemiddelde"
-    r"|(班级)?(合计|总计|平均[分值]?|最[高低]分|标准差|中位数)"
+    r"|(班级)?(合计|总计|平均[分值]?|最[高低]分|标准差|中位数|及格率|优秀率)"
 )
 _HEADING = (
     r"points( possible)?|possible points|(max\.?|full|available) (points|marks?|score)|out of"
     r"|marks available|(due )?date|due|deadline|weight(s|ing)?|category|满分"
+    r"|(max\.? ?|maximal)?punkt(e|zahl)|gewichtung|datum|barème|coefficient|puntos( posibles)?"
+    r"|pontos|fecha( de entrega)?"
 )
 _SCOPE = r"(class|overall|grand|course|column|group|section|period)( \w{1,3})?"
 _LABEL = (
@@ -42,6 +44,7 @@ _PREVIEW_ACCOUNT = (
 _LETTER = re.compile(r"[^\W\deE]")  # but for that of a number such as 1E2
 _SAMPLED = 200
 _EDGE = 12  # rows at the top and at the bottom, which are also judged by their values
+_MOST_OPENING_ROWS = 4
 _LARGEST_SHEET = 5_000  # rows; nobody types formulas under a longer table
 _MOST_COLUMNS = 0.8
 _COINCIDENCE = 1e-4
@@ -55,6 +58,7 @@ def other_rows(
     found = sheet.labelled_rows()
     if len(cells) <= _LARGEST_SHEET and len(found) < len(cells):
         found |= sheet.heading_rows(found)
+        found |= sheet.opening_rows(found)
         found |= sheet.closing_rows(found)
     labels = {row: sheet.label(row) for row in found}
     for texts in (pa.array(names), *map(cells.text, sheet.identities)):
@@ -136,6 +140,23 @@ class _Sheet:
             found.add(row)
         return found
 
+    def opening_rows(self, known: set[int]) -> set[int]:
+        """Rows under the header, whatever their labels, with dates or means and any full marks."""
+        for count in range(min(_MOST_OPENING_ROWS, len(self.cells) - 3), 0, -1):
+            block = set(range(count))
+            statistics = self._statistics(known | block)
+            plain = {row for row in block if self._is_dates(row) or self._is_mean(row, statistics)}
+            full = {
+                row
+                for row in block - plain
+                if (self.values[row] >= statistics["max"]).all()
+                and not self._is_like_a_student(row, known | block)
+            }
+            is_nobody = all(self._has_a_label_alone(row) for row in block - known)
+            if plain and len(full) <= 1 and block <= known | plain | full and is_nobody:
+                return block
+        return set()
+
     def closing_rows(self, known: set[int]) -> set[int]:
         """Rows at the end that are footnotes, or hold statistics of the rows above them."""
         count = len(self.cells)
@@ -144,14 +165,61 @@ class _Sheet:
             statistics = self._statistics(known | set(block))
             opens = first in known or self._is_footnote(first) or self._is_mean(first, statistics)
             opens = opens or (self._lacks_details(first) and self.values.shape[1] > 2)
+            opens = opens or self._opens_with_an_extreme(block, known, statistics)
             if opens and all(
                 row in known
                 or self._is_footnote(row)
+                or self._is_rates(row)
                 or any(self._equals(row, values) for values in statistics.values())
                 for row in block
             ):
                 return set(block)
         return set()
+
+    def _opens_with_an_extreme(
+        self, block: range, known: set[int], statistics: dict[str, np.ndarray]
+    ) -> bool:
+        """Whether the first row is the highest or the lowest marks.
+
+        A student's can be, so it takes two signs: the other extreme, the mean, or marks that no
+        one student has.
+        """
+        highest, lowest = (
+            [row for row in block if self._equals(row, statistics[name])] for name in ("max", "min")
+        )
+        if [block[0]] not in (highest, lowest) or not self._has_a_label_alone(block[0]):
+            return False
+        signs = (
+            bool(highest and lowest) and highest != lowest,
+            any(self._is_mean(row, statistics) for row in block),
+            not all(self._is_like_a_student(row, known | set(block)) for row in highest + lowest),
+        )
+        return sum(signs) >= 2
+
+    def _is_like_a_student(self, row: int, others: set[int]) -> bool:
+        students = np.delete(self.values, list(others), axis=0)
+        return bool((students == self.values[row]).all(axis=1).any())
+
+    def _has_a_label_alone(self, row: int) -> bool:
+        return len(self.identities) == 1 or self._lacks_details(row)
+
+    def _is_dates(self, row: int) -> bool:
+        """Whether, in several columns of marks, it has digits that are no number, and no mark."""
+        dates = sum(
+            column.is_stray[row] and bool(re.search(r"\d", self.cells.shown(name, row)))
+            for name, column in self.marks.items()
+            if column.is_stray.sum() < len(self.cells) / 2
+        )
+        return dates > 1 and not np.isfinite(self.values[row]).any()
+
+    def _is_rates(self, row: int) -> bool:
+        """Whether it is in per cent, where the marks above it are not."""
+        given = [name for name, column in self.marks.items() if np.isfinite(column.values[row])]
+        return bool(given) and all(
+            self.cells.shown(name, row).endswith("%")
+            and not pc.any(pc.ends_with(self.cells.text(name)[: len(self.cells) // 2], "%")).as_py()
+            for name in given
+        )
 
     def _names_nobody(self, row: int, label_column: str) -> bool:
         """Whether the row's other details are empty, or averaged along with the marks."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, ValidationError, model_validator
 
+from ackrec.classroom.descriptions import LITTLE_WORK
 from ackrec.classroom.gradebook import GradebookOptions
 from ackrec.classroom.indicators import IndicatorData, MasteryModel, read_indicators
 from ackrec.classroom.methods import METHODS
@@ -22,6 +23,7 @@ from data_pipeline.tables.writing import made_from, sources_of
 
 GROUPS_FILE = "groups.json"
 _FORMAT = 2
+_WEAK_SHARE = 2 / 3  # of the best group's marks
 
 
 class StudentGroup(Settings):
@@ -135,10 +137,26 @@ class Groups(Settings):
         else:
             assessment = self.missing_work.assess(book)
             notes += missing_work_notes(book, assessment)
+        shares, did_little = self.shares(assessment), assessment.did_little[:, None]
+        if did_little.any() and not self._has_place_for_little_work():
+            shares = np.hstack([shares * ~did_little, did_little])
+            notes.append(
+                f"No group is weak, so those with little work get a new one, {shares.shape[1]}."
+            )
         for note in notes:
             warn(note)
-        memberships = membership_table(table.index, self.shares(assessment))
-        return made_from(memberships, *sources_of(book.values))
+        return made_from(membership_table(table.index, shares), *sources_of(book.values))
+
+    def _has_place_for_little_work(self) -> bool:
+        """Whether `little_work_cluster` holds such students already, or has poor marks."""
+        assert self.missing_work is not None
+        at = self.little_work_cluster - 1
+        if self.groups[at].description.endswith(LITTLE_WORK):
+            return True
+        work = {name for name, column in self.missing_work.columns.items() if column.is_work}
+        is_work = [indicator.name in work for indicator in self.indicators]
+        marks = np.array([group.centre for group in self.groups])[:, is_work]
+        return bool(np.mean(marks[at] / np.fmax(marks.max(axis=0), 1e-9)) <= _WEAK_SHARE)
 
     def shares(self, assessment: Assessment) -> np.ndarray:
         """Each student's membership of each group, (students, groups)."""

@@ -131,6 +131,40 @@ def test_statistics_are_known_by_their_values_and_students_are_not(count, seed):
     assert len(read(with_rows(frame, *students))[0].values) == count + 3
 
 
+@pytest.mark.parametrize("order", ["max min", "min max median", "max mean", "mean rate min"])
+def test_closing_statistics_come_in_any_order(order):
+    frame = two_halves()
+    rows = {name: frame[MARKS].agg(name).round(2) for name in ("max", "min", "median", "mean")}
+    rows["rate"] = ["54%", "50%", "50%"]
+    closing = [[f"Tieto {at}", *rows[name]] for at, name in enumerate(order.split())]
+    assert read(with_rows(frame, *closing))[0].values.index.tolist() == frame.Name.tolist()
+
+
+def test_a_perfect_student_beside_the_statistics_is_kept():
+    frame = with_rows(two_halves(), ["Student 24", 100, 100, 100], ["Student 25", 100, 100, 100])
+    closing = [[f"T{at}", *frame[MARKS].agg(name)] for at, name in enumerate(["max", "min"])]
+    assert len(read(with_rows(frame, *closing))[0].values) == 26
+    dates = ["Palautus", "3.2.2025", "10.2.2025", "17.2.2025"]
+    assert len(read(with_rows(frame[::-1], dates, at=0))[0].values) == 26
+
+
+@pytest.mark.parametrize("order", ["dates", "dates full", "full dates", "mean", "mean full"])
+def test_rows_under_the_header_are_known_by_their_values(order):
+    frame = two_halves()
+    rows = {"dates": ["3 helmi", "10/02/2025", "2025-02-17"], "full": [100] * 3}
+    rows["mean"] = frame[MARKS].mean().round(2)
+    opening = [[f"Tieto {at}", *rows[name]] for at, name in enumerate(order.split())]
+    assert read(with_rows(frame, *opening, at=0))[0].values.index.tolist() == frame.Name.tolist()
+
+
+def test_marks_out_of_one_number_are_read_and_dates_are_not():
+    frame = two_halves()
+    written = frame.assign(Quiz=[f"{mark},5 / 100" for mark in frame.Quiz])
+    written["Tieto"] = [f"{1 + n}/{1 + n % 3}" for n in range(24)]
+    book, _ = read(written)
+    assert list(book.values) == MARKS and book.values.Quiz.tolist() == (frame.Quiz + 0.5).tolist()
+
+
 def test_the_best_and_the_worst_student_are_kept_though_they_have_no_comment():
     frame = two_halves().assign(Comment=[f"Seen on day {n}" for n in range(24)])
     marks = frame[MARKS]
@@ -160,11 +194,22 @@ def test_a_student_whose_surname_is_a_label_is_kept():
         [1_741_942_800_000 + 1_000 * (n // 9) for n in range(24)],
         [2006 + n % 3 for n in range(24)],
         [45_700 + n * 7 % 11 for n in range(24)],
+        [45_700.5 + n / 86_400 for n in range(24)],
         list(range(1, 25)),
         [1 + n // 8 for n in range(24)],
         [101 + n * 371 % 800 for n in range(24)],
     ],
-    ids=["phone", "typed phone", "time", "year", "Excel date", "row", "section", "locker"],
+    ids=[
+        "phone",
+        "typed phone",
+        "time",
+        "year",
+        "Excel date",
+        "Excel time",
+        "row",
+        "section",
+        "locker",
+    ],
 )
 def test_numbers_that_are_not_marks_are_known_by_their_values(values):
     frame = two_halves().assign(Tieto=values)
@@ -213,6 +258,15 @@ def test_little_work_is_never_in_a_healthy_group(marks):
     assert joined.centres.students.tolist() == [12, 13]
     assert joined.centres.description.iloc[-1].endswith("; 1 handed in little or nothing")
     assert cluster(frame[:-1]).groups.place(frame[-1:]).cluster.tolist() == [2]
+
+
+def test_a_newcomer_with_little_work_joins_no_healthy_group():
+    frame = two_halves()
+    frame[MARKS] = 60 + frame[MARKS] / 3
+    newcomers = with_rows(frame[:2], ["late", None, None, None])
+    placed = cluster(frame, 2).groups.place(newcomers)
+    assert placed.cluster.tolist() == [1, 2, 3] and placed.cluster_3.tolist() == [0, 0, 1]
+    np.testing.assert_allclose(placed.filter(like="cluster_").sum(axis=1), 1)
 
 
 def test_with_no_weak_group_to_join_little_work_takes_one_of_the_clusters():

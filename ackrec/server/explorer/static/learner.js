@@ -25,7 +25,8 @@ function renderLearner(state, reply, isFresh, actions) {
 
   const starter = "The model has no history for this learner, so this is the starter list.";
   const heldOut = "This learner is in the holdout, so their list is the plain syllabus.";
-  showNotes("list-notes", [reply.held_out ? heldOut : reply.starter && starter, ...reply.list_notes]);
+  const isUnsaid = reply.starter && !reply.list_notes.some((text) => text.includes("starter list"));
+  showNotes("list-notes", [reply.held_out ? heldOut : isUnsaid && starter, ...reply.list_notes]);
   const listed = reply.recommendations.map((row) =>
     rankedRow(row, state.by, isFresh(row) && "new", () => actions.add(row.video_id, "next-title")));
   fill($("recommendations"), listed, !reply.list_notes.length && "Nothing is left to recommend.");

@@ -157,7 +157,7 @@ def test_a_newcomer_behind_a_token_by_mouse(platform, start, open_page):
     page.press("#learner", "Enter")
     wait_for(page, "#list-notes .note")
     assert "u10" in page.locator("#notes button").all_text_contents()
-    assert "starter list" in visit.text
+    assert visit.text.count("starter list") == 1
     assert "--tracer" in page.text_content("#mastery")
     page.locator("#plan button").first.click()
     wait_for(page, "#history .added")
