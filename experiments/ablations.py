@@ -50,6 +50,7 @@ def main() -> None:
             args.data,
             over,
             args.model,
+            split="last",
             trust_undated=args.trust_undated,
             seeds=args.seeds,
             checkpoints=out / "runs",

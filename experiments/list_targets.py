@@ -12,8 +12,6 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import numpy as np
-
 import ackrec
 from ackrec.metrics.ranks import METRICS, metric_values
 from ackrec.recommending.fitting import Task, fit_model
@@ -66,8 +64,7 @@ ROWS = [
 
 
 def sampled(split: Split, most: int) -> EvaluationSet:
-    drawn = np.random.default_rng(0).permutation(len(split.queries))[:most]
-    return EvaluationSet(split.train, split.queries.select(np.sort(drawn)), 0)
+    return EvaluationSet(split.train, split.queries.sample(most), 0)
 
 
 def full_ndcg(name: str, settings: dict, row: Row, queries: EvaluationSet) -> float:
@@ -95,7 +92,7 @@ def report(row: Row, folder: Path, seeds: int) -> None:
     settings = validated_settings(row, held)
     print(settings, flush=True)
     if row.data == "oulad":
-        # A sample is enough, and `evaluate` would rank every query.
+        # A small sample is enough, and needs no slice of other courses.
         queries = sampled(held, MOST_OULAD_QUERIES)
         for name, chosen in (settings | {"ackrec": {}}).items():
             print(f"| `{name}` | {full_ndcg(name, chosen, row, queries):.3f} |", flush=True)
@@ -105,7 +102,14 @@ def report(row: Row, folder: Path, seeds: int) -> None:
         studies[" without `network`"] = ["ackrec"], {"without": "network"}
     for label, (models, chosen) in studies.items():
         study = ackrec.evaluate(
-            data, models, row.split, row.cutoff, settings=chosen, seeds=seeds, **vars(row.target)
+            data,
+            models,
+            row.split,
+            row.cutoff,
+            settings=chosen,
+            seeds=seeds,
+            max_queries=0,
+            **vars(row.target),
         )
         for cell in study.metrics.query(
             "candidates == 'full' and metric == 'NDCG@10'"

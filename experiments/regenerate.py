@@ -41,9 +41,10 @@ PAGES = {
         for data in BOTH
         for line in (
             "experiments.ablations DATA --out {out}/ablations",
-            "ackrec tune DATA --model ackrec-paper --trials 6 --out {out}/paper-NAME.toml",
+            "ackrec tune DATA --model ackrec-paper --split last --trials 6"
+            " --out {out}/paper-NAME.toml",
             "ackrec evaluate DATA --model ackrec-paper --config {out}/paper-NAME.toml"
-            " --out {out}/paper-NAME",
+            " --split last --out {out}/paper-NAME",
         )
     ],
     "tracing": [
@@ -71,7 +72,8 @@ PAGES = {
     "training": [
         f"experiments.baseline_search {MOOCCUBE} --out {{out}}/mooccube-cs.toml",
         f"experiments.baseline_search {CLICKS} --out {{out}}/xuetangx-clicks.toml",
-        *(f"experiments.seed_noise {data} --seeds 4 --out {{out}}/ablations" for data in BOTH),
+        "ackrec sample {out}/small --learners 200 --concepts 150",
+        "experiments.seed_noise {out}/small --set epochs=30 --set dim=16",
         *(f"experiments.two_processes {data} --seeds 3" for data in BOTH),
         "ackrec import sequences {data}/assist2009 --out {out}/assist2009",
         "experiments.two_processes {out}/assist2009 --tracer --seeds 3",

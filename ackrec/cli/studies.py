@@ -8,6 +8,7 @@ import typer
 
 from ackrec.cli import options
 from ackrec.cli.display import show, stop_if_failed
+from ackrec.studies import MAX_QUERIES
 from data_pipeline.base.messages import InputError, log, warn
 
 app = typer.Typer()
@@ -16,7 +17,12 @@ app = typer.Typer()
 _CHECKPOINTS = ".ackrec-checkpoints.draft"
 
 Split = Annotated[
-    str, typer.Option("--split", metavar="last|period|replay", help="What is held out.")
+    str | None,
+    typer.Option(
+        "--split",
+        metavar="last|period|replay",
+        help="What is held out. Default: replay, or last where the timestamps do not allow it.",
+    ),
 ]
 Cutoff = Annotated[
     str | None,
@@ -33,6 +39,9 @@ OtherCourses = Annotated[
     typer.Option(
         "--other-courses", help="Rank and hold out only what is outside a learner's own courses."
     ),
+]
+MaxQueries = Annotated[
+    int, typer.Option(metavar="N", help="Test a fixed random sample of N queries; 0 tests all.")
 ]
 Seeds = Annotated[int, typer.Option(metavar="N", help="Train with N seeds, counting from --seed.")]
 
@@ -56,11 +65,12 @@ def evaluate(
             help="Outside scores for `ackrec split`'s queries; may be repeated.",
         ),
     ] = None,
-    split: Split = "last",
+    split: Split = None,
     cutoff: Cutoff = None,
     trust_undated: TrustUndated = False,
     by: By = "concept",
     other_courses: OtherCourses = False,
+    max_queries: MaxQueries = MAX_QUERIES,
     config: options.Config = None,
     overrides: options.Overrides = None,
     seed: options.Seed = 0,
@@ -95,6 +105,7 @@ def evaluate(
         seeds=seeds,
         by=by,
         other_courses=other_courses,
+        max_queries=max_queries,
         scores=files,
     )
     write_evaluation(study, out)
@@ -110,11 +121,12 @@ def evaluate(
 def split_(
     data: options.DataFolder,
     out: options.OutFolder,
-    split: Split = "last",
+    split: Split = None,
     cutoff: Cutoff = None,
     trust_undated: TrustUndated = False,
     by: By = "concept",
     other_courses: OtherCourses = False,
+    max_queries: MaxQueries = MAX_QUERIES,
     activity: options.Activity = None,
     dates: options.Dates = None,
     encoding: options.Encoding = None,
@@ -125,7 +137,16 @@ def split_(
 
     check_folder(out, "split")
     tables = split_export.split(
-        data, split, cutoff, trust_undated, activity, dates, encoding, by, other_courses
+        data,
+        split,
+        cutoff,
+        trust_undated,
+        activity,
+        dates,
+        encoding,
+        by,
+        other_courses,
+        max_queries,
     )
     tables.write(out)
     log.info(
@@ -152,11 +173,12 @@ def ablate(
             "--value", metavar="VALUE", help="Try this in place of the paper's; may be repeated."
         ),
     ] = None,
-    split: Split = "last",
+    split: Split = None,
     cutoff: Cutoff = None,
     trust_undated: TrustUndated = False,
     by: By = "concept",
     other_courses: OtherCourses = False,
+    max_queries: MaxQueries = MAX_QUERIES,
     config: options.Config = None,
     overrides: options.Overrides = None,
     seed: options.Seed = 0,
@@ -192,6 +214,7 @@ def ablate(
         seeds=seeds,
         by=by,
         other_courses=other_courses,
+        max_queries=max_queries,
         values=values or None,
         checkpoints=out / _CHECKPOINTS,
     )
@@ -214,7 +237,7 @@ def tune(
     ],
     model: Annotated[str, typer.Option(metavar="NAME", help=options.MODEL_HELP)] = "ackrec",
     trials: Annotated[int, typer.Option(metavar="N", help="How many settings to try.")] = 20,
-    split: Split = "last",
+    split: Split = None,
     cutoff: Cutoff = None,
     trust_undated: TrustUndated = False,
     config: options.Config = None,

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from ackrec.metrics.ranks import gain
 from ackrec.recommending.models.base import FitContext, Model
 from ackrec.recommending.scoring import EvaluationSet, Scorer
@@ -37,8 +35,7 @@ class Task:
         except NothingHeldOut:
             warn("There is too little activity to validate on, so training runs unchecked.")
             return None
-        drawn = np.random.default_rng(_VALIDATION_SEED).permutation(len(inner.queries))
-        queries = inner.queries.select(np.sort(drawn[:_MOST_VALIDATION_QUERIES]))
+        queries = inner.queries.sample(_MOST_VALIDATION_QUERIES)
         return EvaluationSet(inner.train, queries, _VALIDATION_SEED)
 
 

@@ -40,6 +40,8 @@ def ablation_page(study: Ablation) -> Page:
     subject, order = _SUBJECTS[study.over][0], list(study.run_results)
     page = Page(f"{study.model}: {subject}", finding(study), findings.about(study.protocol))
     sections.summary_table(page, study, order)
+    for note in study.protocol.notes:
+        page.note(note)
     page.text(_VARIANTS if study.over == "variants" else "")
     page.text(sections.METAPATH_LETTERS if study.over.endswith("paths") else "")
     _problems(page, study)

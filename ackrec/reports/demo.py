@@ -64,7 +64,7 @@ def demo(out: str | os.PathLike[str] = "ackrec-demo", seed: int = 0, device: str
         log.info("Making a sample platform.")
         write_tables(synthetic.sample(), staged / "data")
         dataset = load(staged / "data", transcripts=False)
-        log.info("Comparing models on each learner's last step.")
+        log.info("Comparing models on the latest activity.")
         evaluation = evaluate(dataset, seed=seed, device=device)
         evaluation.protocol.folder = str(Path(out) / "data")
         log.info("Training on all the data.")

@@ -22,7 +22,7 @@ from ackrec.reports.findings import (
     rows_for,
 )
 from ackrec.reports.page import Page
-from ackrec.reports.tables import interval
+from ackrec.reports.tables import interval, p_text
 from ackrec.settings import Settings
 from ackrec.studies.comparison import Comparison, Measure
 from ackrec.studies.protocol import too_few_negatives_note
@@ -159,8 +159,8 @@ def tests_section(page: Page, study: Comparison) -> None:
         table = {
             study.label.capitalize(): tests.index,
             "Difference": [interval(gap, low, high, "+.3f") for gap, low, high in bounds],
-            "p": tests["p"].map(_p_text),
-            "Corrected p": tests["p_adjusted"].map(_p_text),
+            "p": tests["p"].map(p_text),
+            "Corrected p": tests["p_adjusted"].map(p_text),
             "Verdict": against_best(study)[tests.index],
         }
         page.table(pd.DataFrame(table), f"Difference from {study.best_first[0]} in {name}")
@@ -224,7 +224,3 @@ def _with_intervals(
         figures = estimates(study, measure).loc[list(order), ["value", "low", "high"]]
         table[header] = [interval(*row) for row in figures.itertuples(index=False)]
     return pd.DataFrame(table)
-
-
-def _p_text(p: float) -> str:
-    return "–" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"

@@ -14,6 +14,7 @@ from ackrec.recommending.models import DEFAULT_MODEL, MODELS
 from ackrec.recommending.models.base import Model, Unsupported
 from ackrec.recommending.models.graph_settings import GraphSettings
 from ackrec.settings import GivenSettings, checked_settings
+from ackrec.studies import MAX_QUERIES
 from ackrec.studies.checkpoints import Checkpoints
 from ackrec.studies.comparison import MEASURES, Comparison
 from ackrec.studies.failures import describe_error, status_of
@@ -101,7 +102,7 @@ def ablate(
     data: Data,
     over: str,
     model: str = DEFAULT_MODEL,
-    split: str = "last",
+    split: str | None = None,
     cutoff: Cutoff = None,
     trust_undated: bool = False,
     settings: GivenSettings = None,
@@ -115,6 +116,7 @@ def ablate(
     encoding: str | None = None,
     by: By = "concept",
     other_courses: bool = False,
+    max_queries: int = MAX_QUERIES,
 ) -> Ablation:
     """Train one model with each value of one setting, and compare the results.
 
@@ -139,7 +141,15 @@ def ablate(
     problems: dict[str, tuple[str, str]] = {}
     with without_repeats():
         protocol = EvaluationProtocol(
-            data, split, cutoff, trust_undated, activity, dates, encoding, Target(by, other_courses)
+            data,
+            split,
+            cutoff,
+            trust_undated,
+            activity,
+            dates,
+            encoding,
+            Target(by, other_courses),
+            max_queries,
         )
         runs = plan_runs(protocol, len(planned), first, seeds)
         store = Checkpoints(None if checkpoints is None else Path(checkpoints), protocol, model)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ackrec.recommending.models import DEFAULT_MODEL, MODELS
 from ackrec.settings import GivenSettings, Settings
+from ackrec.studies import MAX_QUERIES
 from ackrec.studies.comparison import Comparison
 from ackrec.studies.custom_models import CustomModel, check_custom_model, run_custom_model
 from ackrec.studies.failures import failure_note, try_each
@@ -57,7 +58,7 @@ class Evaluation(Comparison):
 def evaluate(
     data: Data,
     models: ModelSpecs | None = None,
-    split: str = "last",
+    split: str | None = None,
     cutoff: Cutoff = None,
     trust_undated: bool = False,
     settings: GivenSettings = None,
@@ -70,6 +71,7 @@ def evaluate(
     encoding: str | None = None,
     by: By = "concept",
     other_courses: bool = False,
+    max_queries: int = MAX_QUERIES,
 ) -> Evaluation:
     """Train models, and compare them on held-out steps.
 
@@ -77,7 +79,8 @@ def evaluate(
         data: A folder of tables, a dict of DataFrames, or a `Dataset`.
         models: Names of models, and objects with `fit` and `score`; a dict gives them names. By
             default, ackrec and the quick baselines that the data supports.
-        split: What is held out: "last", "period" or "replay".
+        split: What is held out: "last", "period" or "replay". By default "replay", or "last" if
+            the timestamps are missing or do not allow it.
         cutoff: The time at which "period" and "replay" cut; by default, before the last fifth.
         trust_undated: Whether to keep tables that have no time to cut at.
         settings: A dict or a TOML file of settings, which may have a section per model.
@@ -90,6 +93,7 @@ def evaluate(
         encoding: The encoding of text files that are not Unicode.
         by: What is ranked and held out: "concept" or "video".
         other_courses: Rank and hold out only what lies outside each learner's own courses.
+        max_queries: Past this many queries, test a fixed random sample of them; 0 tests all.
 
     Returns:
         The metrics, paired tests and ranks. A model whose training fails is listed in
@@ -101,7 +105,15 @@ def evaluate(
     first, notes = Run(seed, device), []
     with without_repeats():
         protocol = EvaluationProtocol(
-            data, split, cutoff, trust_undated, activity, dates, encoding, Target(by, other_courses)
+            data,
+            split,
+            cutoff,
+            trust_undated,
+            activity,
+            dates,
+            encoding,
+            Target(by, other_courses),
+            max_queries,
         )
         runs = plan_runs(protocol, len(specs), first, seeds)
         for name in list(chosen):
@@ -134,7 +146,7 @@ def evaluate(
             return _logged(name, run_seeds(run_once, runs))
 
         failures = try_each(list(built_in), trained, run_results)
-    notes += [failure_note(name, cause) for name, cause in failures.items()]
+    notes = [*protocol.notes, *notes, *(failure_note(*failure) for failure in failures.items())]
     ordered = {name: run_results[name] for name in (*specs, *files) if name in run_results}
     input_files = (
         *protocol.input_files,

@@ -14,12 +14,19 @@ from scipy import sparse
 from ackrec.metrics.ranks import SAMPLED_NEGATIVES
 from ackrec.recommending.fitting import Task
 from ackrec.recommending.scoring import EvaluationSet, block_size
+from ackrec.studies import MAX_QUERIES
 from data_pipeline.base.messages import InputError, counted, unknown, warn
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph import metapaths
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Activity, Network, build_network
-from data_pipeline.graph.splits import HORIZONS, Cutoff, HeldOutQueries, split_network
+from data_pipeline.graph.splits import (
+    HORIZONS,
+    Cutoff,
+    HeldOutQueries,
+    split_network,
+    why_not_replay,
+)
 from data_pipeline.graph.targets import CONCEPTS, Target
 from data_pipeline.tables.dataset import Data, Dataset, load
 from data_pipeline.tables.schema import DateOrder
@@ -35,23 +42,38 @@ class EvaluationProtocol:
     def __init__(
         self,
         data: Data,
-        split: str = "last",
+        split: str | None = None,
         cutoff: Cutoff = None,
         trust_undated: bool = False,
         activity: Activity | None = None,
         dates: DateOrder | None = None,
         encoding: str | None = None,
         target: Target = CONCEPTS,
+        max_queries: int = MAX_QUERIES,
     ) -> None:
-        if split not in HORIZONS:
+        if split is not None and split not in HORIZONS:
             raise unknown("split", split, HORIZONS)
+        if max_queries < 0:
+            given = parameter("max_queries", max_queries)
+            raise InputError(f"{given} is out of range. Give 1 or more, or 0 for all.")
         dataset = load(data, dates, encoding, transcripts=False)
         if not trust_undated:
             dataset = _without_inferred_prerequisites(dataset)
         self.whole = build_network(dataset, activity)
         _check_target(self.whole, target)
         self.input_files = tuple(file.absolute() for file in self.whole.dataset.files)
+        # What was chosen for the user, which a reader of the figures should know.
+        self.notes: list[str] = []
+        split = split or self._default_split(cutoff, target)
         self.split = split_network(self.whole, split, cutoff, trust_undated, target)
+        is_sampled = 0 < max_queries < len(self.queries)
+        if is_sampled:
+            self.notes.append(
+                f"Of the split's {len(self.queries):,} queries, a random {max_queries:,} are "
+                f"tested, the same for every model and run. "
+                f"{parameter('max_queries', 0)} tests all."
+            )
+            self.split = replace(self.split, queries=self.queries.sample(max_queries))
         self.train, self.ids = self.split.train, self.whole.dataset.ids
         # What is ranked: "concept" or "video", and the name of its column of ids.
         self.by, self.id_column = target.by, f"{target.by}_id"
@@ -64,13 +86,27 @@ class EvaluationProtocol:
             "--other-courses": target.other_courses,
             "--trust-undated": trust_undated,
             "--cutoff": None if self.split.cutoff is None else self.split.cutoff.isoformat(),
+            "--max-queries": max_queries if is_sampled or max_queries != MAX_QUERIES else None,
             "--activity": activity,
             "--dates": dates,
             "--encoding": encoding,
         }
+        for note in self.notes:
+            warn(note)
         for table in self.split.left_out:
             keep = parameter("trust_undated", True)
             warn(f"Leaving out {table}, which has no time to cut at. {keep} keeps it.")
+
+    def _default_split(self, cutoff: Cutoff, target: Target) -> str:
+        """Choose replay, in which no model learns from the future, wherever the data allows it."""
+        cause = why_not_replay(self.whole, target) if cutoff is None else None
+        if cause is None:
+            return "replay"
+        self.notes.append(
+            f"The split is last and not replay, since {cause}. So a model may learn from other "
+            "learners' later activity."
+        )
+        return "last"
 
     @property
     def queries(self) -> HeldOutQueries:
@@ -83,7 +119,9 @@ class EvaluationProtocol:
     def lacking(self, metapath: str) -> str | None:
         """Why the training rows have no instance of the metapath; None if they have one."""
         cause = metapaths.lacking(self.train, metapath)
-        if cause and self.split.left_out and not metapaths.lacking(self.whole, metapath):
+        if cause and (of_whole := metapaths.lacking(self.whole, metapath)):
+            return of_whole
+        if cause and self.split.left_out:
             return (
                 f"it needs {' or '.join(self.split.left_out)}, which has no time to cut at and is "
                 f"left out. {parameter('trust_undated', True)} keeps it"

@@ -95,8 +95,8 @@ def _checked(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Check the rows, and return the query, column and score of each that answers a query."""
     same_split = (
-        f"Give evaluate the same data, {parameter('split')}, {parameter('cutoff')} and "
-        f"{parameter('by')} that `ackrec split` had."
+        f"Give evaluate the same data, {parameter('split')}, {parameter('cutoff')}, "
+        f"{parameter('by')} and {parameter('max_queries')} that `ackrec split` had."
     )
     key = "user_id" if cells.find("user_id") and not cells.find("query_id") else "query_id"
     key_column, id_column, score = cells.require(
@@ -121,7 +121,8 @@ def _checked(
     elif protocol.split.kind == "replay":
         raise InputError(
             f"{cells.place} has no column query_id, and with {parameter('split', 'replay')} a "
-            "learner has many queries. Add it from queries.csv."
+            "learner has many queries. Add it from queries.csv, or give both commands "
+            f"{parameter('split', 'last')}."
         )
     else:
         learner = indices(key_column, protocol.ids["learner"], f"is not in the data. {same_split}")

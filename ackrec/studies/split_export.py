@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ackrec.metrics.ranks import SAMPLED_NEGATIVES
+from ackrec.studies import MAX_QUERIES
 from ackrec.studies.protocol import EvaluationProtocol
 from data_pipeline.base.memory import memory_guard
 from data_pipeline.base.messages import counted
@@ -53,7 +54,7 @@ class SplitTables:
 
 def split(
     data: Data,
-    split: str = "last",
+    split: str | None = None,
     cutoff: Cutoff = None,
     trust_undated: bool = False,
     activity: Activity | None = None,
@@ -61,6 +62,7 @@ def split(
     encoding: str | None = None,
     by: By = "concept",
     other_courses: bool = False,
+    max_queries: int = MAX_QUERIES,
 ) -> SplitTables:
     """Split the data as `evaluate` does with the same arguments, for a model in other code.
 
@@ -68,11 +70,21 @@ def split(
         The training tables, the queries, and their positives and sampled negatives.
     """
     protocol = EvaluationProtocol(
-        data, split, cutoff, trust_undated, activity, dates, encoding, Target(by, other_courses)
+        data,
+        split,
+        cutoff,
+        trust_undated,
+        activity,
+        dates,
+        encoding,
+        Target(by, other_courses),
+        max_queries,
     )
     positives = protocol.queries.positives
     rows = positives.nnz * min(SAMPLED_NEGATIVES, positives.shape[1])
-    remedy = f"Hold out less, with {parameter('split', 'last')} or a later {parameter('cutoff')}."
+    remedy = (
+        f"Hold out less, with a lower {parameter('max_queries')} or a later {parameter('cutoff')}."
+    )
     with memory_guard(f"Listing {counted(rows, 'negative')}", remedy, (rows, _NEGATIVE_COLUMNS)):
         return _split_tables(protocol)
 

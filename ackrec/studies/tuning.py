@@ -51,7 +51,7 @@ def tune(
     data: Data,
     model: str = DEFAULT_MODEL,
     trials: int = 20,
-    split: str = "last",
+    split: str | None = None,
     cutoff: Cutoff = None,
     trust_undated: bool = False,
     settings: GivenSettings = None,
@@ -87,7 +87,10 @@ def tune(
         )
     run = Run(seed, device, model)
     with without_repeats():
-        protocol = EvaluationProtocol(data, split, cutoff, trust_undated, activity, dates, encoding)
+        # No test query is scored, so there is no sample of them to announce.
+        protocol = EvaluationProtocol(
+            data, split, cutoff, trust_undated, activity, dates, encoding, max_queries=0
+        )
         search = SettingsSearch(model, fixed, protocol.task, run)
         _search(space, search.score, trials, seed)
     numbered = dict(enumerate(search.trials, 1))
@@ -99,8 +102,8 @@ def tune(
     if scores.isna().all():
         raise InputError(f"Every trial failed. The first: {table['problem'][0]}")
     summary = (
-        f"Best of {counted(len(table), 'trial')} on the split {split}: validation NDCG "
-        f"{scores.max():.4f}, against {scores[0]:.4f} at the start."
+        f"Best of {counted(len(table), 'trial')} on the split {protocol.split.kind}: "
+        f"validation NDCG {scores.max():.4f}, against {scores[0]:.4f} at the start."
     )
     failures = {str(n): str(trial.problem) for n, trial in numbered.items() if trial.has_failed}
     best = fixed | search.trials[scores.idxmax()].choice

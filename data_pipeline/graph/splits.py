@@ -20,6 +20,7 @@ from data_pipeline.tables.schema import TABLES
 HORIZONS: dict[str, int | None] = {"last": 1, "period": None, "replay": 1}
 _TEST_SHARE = 0.2
 _QUERIES_PER_BLOCK = 512
+_SAMPLE_SEED = 0
 
 Cutoff = str | datetime | None
 
@@ -56,6 +57,11 @@ class HeldOutQueries:
             before=self.before[rows],
             positives=self.positives[rows],
         )
+
+    def sample(self, most: int) -> "HeldOutQueries":
+        """Keep up to `most` queries, in their order. The draw depends only on their number."""
+        drawn = np.random.default_rng(_SAMPLE_SEED).permutation(len(self))[:most]
+        return self.select(np.sort(drawn))
 
     def leaving(self, network: Network) -> "HeldOutQueries":
         """Keep the positives outside the learner's courses so far, and the queries with any."""
@@ -141,6 +147,22 @@ def split_network(
         dataset = dataset.without_withdrawals_from(cut)
     skipped = np.count_nonzero(whole_histories.activity.lengths) - len(np.unique(queries.learner))
     return Split(kind, moment, Network(dataset), queries, left_out, int(skipped))
+
+
+def why_not_replay(network: Network, target: Target = CONCEPTS) -> str | None:
+    """Why a replay at the default cutoff would say nothing of this data; None if it would."""
+    if network.clock != "timestamp":
+        return "the activity has no timestamps"
+    times = Target(target.by).steps(network).time
+    if not len(times):
+        return "the data has no step"
+    at = _cutoff_time(network, "replay", None, Target(target.by))
+    if np.mean(times < at) < 0.5:
+        return "so many steps share a time that fewer than half would be left to train on"
+    steps = target.steps(network)
+    if len(np.unique(steps.learner[steps.time >= at])) < 2:
+        return "fewer than two learners would be tested"
+    return None
 
 
 def _never(times: np.ndarray) -> float:

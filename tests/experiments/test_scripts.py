@@ -50,4 +50,4 @@ def test_the_baseline_search_finds_what_tune_finds(tmp_path, monkeypatch, caplog
 
     baseline_search.main()
 
-    assert tomllib.loads(out.read_text()) == ackrec.tune(data, "ease").settings
+    assert tomllib.loads(out.read_text()) == ackrec.tune(data, "ease", split="last").settings

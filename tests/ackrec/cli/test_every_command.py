@@ -22,7 +22,7 @@ COMMANDS = {
     "train": "data --model markov --out out",
     "recommend": "model --history data --out out.csv",
     "plan": "model --tracer tracer --history data --out out.csv",
-    "evaluate": "data --model popularity --scores 我=scores.csv --out out",
+    "evaluate": "data --model popularity --split last --scores 我=scores.csv --out out",
     "split": "data --out out",
     "ablate": f"data --model ackrec-paper --over layers --value 1 {QUICK} --out out",
     "tune": "data --model markov --trials 1 --out out.toml",
@@ -49,7 +49,7 @@ def originals(tmp_path_factory):
             frame["user_id"] = "学生" + frame["user_id"].astype("str")
     marks = pd.DataFrame({"user_id": list("甲乙丙丁戊己"), "成绩": [1, 2, 3, 7, 8, 9]})
     files = {f"data/{name}.csv": frame for name, frame in tables.items()}
-    scores = ackrec.split(tables).candidates.drop(columns="query_id").assign(score=1)
+    scores = ackrec.split(tables, "last").candidates.drop(columns="query_id").assign(score=1)
     for encoding in ("gbk", "utf-8"):
         (root / encoding / "data").mkdir(parents=True)
         for name, frame in (files | {"marks.csv": marks, "scores.csv": scores}).items():

@@ -55,7 +55,7 @@ def trained(monkeypatch):
     ],
 )
 def test_the_study_finds_the_only_path_with_signal(planted, model, settings):
-    study = ackrec.ablate(planted, "user-paths", model, settings=settings, values=PATHS)
+    study = ackrec.ablate(planted, "user-paths", model, "last", settings=settings, values=PATHS)
     assert study.paths["metapath"][0] == "U-C-U"
     assert "Alone, U-C-U is the strongest path in this run." in finding(study)
 

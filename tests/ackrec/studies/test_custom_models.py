@@ -155,10 +155,10 @@ def test_scoring_only_the_sample_gives_no_full_figures(platform, tmp_path):
 
 
 def test_a_top_ten_by_user_id_keeps_its_hits_and_missing_learners_miss(planted):
-    tables = ackrec.split(planted)
+    tables = ackrec.split(planted, "last")
     lists = ackrec.train(tables.train, "ease").recommend(top=10).assign(score=lambda f: -f["rank"])
     lists = lists[lists["user_id"].str.len() > 2]
-    study = ackrec.evaluate(planted, [], scores={"lists": lists})
+    study = ackrec.evaluate(planted, [], "last", scores={"lists": lists})
     hits = len(tables.positives.merge(lists)) / len(tables.positives)
     found = study.metrics.query("candidates == 'full' and metric == 'HR@20'")["value"].item()
     assert found == pytest.approx(hits)
@@ -172,13 +172,14 @@ def test_a_top_ten_by_user_id_keeps_its_hits_and_missing_learners_miss(planted):
         ("query_id,concept_id,score\n{q},1,\n", "row 2: score is not a finite"),
         ("query_id,concept_id,score\n{q},1,1\n{q},1,2", "row 3: .* has a second score"),
         ("query_id,concept_id,score\n{q},01,1", "row 2: .* not in the catalogue"),
-        ("query_id,concept_id,score\nperiod-0000-1,1,1", "same data, `split`, `cutoff` and `by`"),
+        ("query_id,concept_id,score\nperiod-0000-1,1,1", "same data, `split`, `cutoff`, `by`"),
         ("user_id,concept_id,score\nnobody,1,1", "row 2: .* not in the data"),
         ("query_id,concept_id,score\n", "no row that answers"),
         ("query_id,concept_id\n{q},1", "no column score"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_row(planted, tmp_path, no_training, rows, message):
-    (tmp_path / "mine.csv").write_text(rows.format(q=ackrec.split(planted).queries["query_id"][0]))
+    query = ackrec.split(planted, "last").queries["query_id"][0]
+    (tmp_path / "mine.csv").write_text(rows.format(q=query))
     with pytest.raises(ackrec.InputError, match=f"mine.csv.*{message}"):
-        ackrec.evaluate(planted, "ease", scores={"mine": tmp_path / "mine.csv"})
+        ackrec.evaluate(planted, "ease", "last", scores={"mine": tmp_path / "mine.csv"})

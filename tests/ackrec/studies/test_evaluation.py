@@ -15,7 +15,7 @@ QUICK = {"epochs": 10, "dim": 16, "layers": 1}
 
 @pytest.fixture(scope="module")
 def study(platform):
-    return ackrec.evaluate(platform, ["popularity", "markov", "ease"])
+    return ackrec.evaluate(platform, ["popularity", "markov", "ease"], "last")
 
 
 def test_metrics_follow_from_the_saved_ranks(study):
@@ -95,7 +95,7 @@ def test_with_several_seeds_even_an_erratic_model_is_not_told_from_itself(plante
         def score(self, user_id, history):
             return self.lists[user_id]
 
-    study = ackrec.evaluate(planted, {"a": HalfTrained(0), "b": HalfTrained(3)}, seeds=3)
+    study = ackrec.evaluate(planted, {"a": HalfTrained(0), "b": HalfTrained(3)}, "last", seeds=3)
     runs = study.seeds.query("candidates == 'full' and metric == 'NDCG@10'")["value"]
     assert runs.max() - runs.min() > 0.1
     assert not study.tests["different"].any()

@@ -19,7 +19,7 @@ def test_the_held_out_steps_play_no_part(planted):
     )
     data = planted | {"video_concepts": carries}
     changed = data | {"views": views.assign(video_id=views["video_id"].mask(is_last, 99))}
-    first, second = (ackrec.tune(tables, "markov", trials=4) for tables in (data, changed))
+    first, second = (ackrec.tune(tables, "markov", 4, "last") for tables in (data, changed))
     assert first.trials["validation_ndcg"].nunique() > 1
     assert first.trials.equals(second.trials)
 

@@ -86,7 +86,7 @@ def trained(name):
 
 @cache
 def auc_on_followers(name):
-    return auc(ackrec.evaluate(platform(followers()), [name], settings=small(name, 8)))
+    return auc(ackrec.evaluate(platform(followers()), [name], "last", settings=small(name, 8)))
 
 
 def auc(evaluation):
@@ -133,7 +133,7 @@ def test_random_picks_score_at_chance_though_an_undated_table_has_the_answer(nam
     tables = platform(watched) | {"enrollments": enrollments}
 
     # Chance has a standard error of 0.015 here.
-    assert auc(ackrec.evaluate(tables, [name], settings=small(name, 3))) == pytest.approx(
+    assert auc(ackrec.evaluate(tables, [name], "last", settings=small(name, 3))) == pytest.approx(
         0.5, abs=0.05
     )
 
