@@ -69,6 +69,7 @@ PAGES = {
         f"experiments.seed_noise {SMALL} --set epochs=30 --set dim=16",
         *(f"experiments.two_processes {data} --seeds 3" for data in BOTH.values()),
         f"experiments.two_processes {ASSIST} --tracer --seeds 3",
+        f"experiments.two_machines {SMALL} --set epochs=2",
     ],
     "concepts": [
         f"experiments.concept_terms {TEXTS} --peers",
