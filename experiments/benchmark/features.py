@@ -12,6 +12,7 @@ MODEL, PAPER, TRACER = "model.ackrec", "paper.ackrec", "tracer.ackrec"
 LEARNER = "learner.txt"
 COMPARED = ["ackrec", "markov", "syllabus"]
 BRIEF = {"epochs": 1}
+MIDTERM = "2024-07-01"  # of the sample platforms
 
 
 def learner(folder: Path = Path()) -> str:
@@ -55,6 +56,17 @@ def _import(form: str) -> Feature:
     )
 
 
+def _lists(flag: str, **target: str | bool) -> Feature:
+    return Feature(
+        f"`recommend{flag}`, for everyone",
+        f"recommend {MODEL}{flag}",
+        "lists.csv",
+        lambda out: ackrec.write_result(ackrec.Recommender.load(MODEL).recommend(**target), out),
+        (MODEL,),
+        is_long=True,
+    )
+
+
 FEATURES = {
     "import-openedx": _import("openedx"),
     "import-mooccube": _import("mooccube"),
@@ -85,14 +97,9 @@ FEATURES = {
         (MODEL, LEARNER),
         with_activity,
     ),
-    "recommend-all": Feature(
-        "`recommend`, for everyone",
-        f"recommend {MODEL}",
-        "lists.csv",
-        lambda out: ackrec.write_result(ackrec.Recommender.load(MODEL).recommend(), out),
-        (MODEL,),
-        is_long=True,
-    ),
+    "recommend-all": _lists(""),
+    "recommend-videos": _lists(" --by video", by="video"),
+    "recommend-other-courses": _lists(" --other-courses", other_courses=True),
     "export": Feature(
         "`export --what embeddings`",
         f"export {MODEL} --what embeddings",
@@ -184,6 +191,13 @@ FEATURES = {
             ackrec.plan(ackrec.Recommender.load(MODEL), None, ackrec.Tracer.load(TRACER)), out
         ),
         (MODEL, TRACER),
+        is_long=True,
+    ),
+    "class": Feature(
+        "`class`, every course",
+        f"class data --as-of {MIDTERM}",
+        "class",
+        lambda out: ackrec.write_class_report(ackrec.class_report("data", as_of=MIDTERM), out),
         is_long=True,
     ),
     "cluster": Feature(

@@ -4,7 +4,6 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from experiments import regenerate
 from experiments.benchmark import processes
 from experiments.benchmark.features import FEATURES
 from experiments.benchmark.platforms import Platform
@@ -13,6 +12,7 @@ from experiments.benchmark.races import RACES
 from experiments.benchmark.results import DONE, FAILED, NOT_TRIED, Cell, Result, Results
 from experiments.benchmark.running import Bench
 from experiments.benchmark.tables import tables, write_page
+from experiments.result_commands import PAGES, TIMED
 
 ROOT = Path(__file__).parents[2]
 
@@ -64,7 +64,7 @@ def test_features_and_races_have_names_of_their_own():
 
 def test_every_experiment_that_is_cited_exists():
     pages = [path.read_text("utf-8") for path in (ROOT / "docs").rglob("*.md")]
-    cited = set(re.findall(r"\bexperiments\.\w+", " ".join([*pages, str(regenerate.PAGES)])))
+    cited = set(re.findall(r"\bexperiments\.\w+", " ".join([*pages, str(PAGES | TIMED)])))
 
     assert cited
     assert [name for name in cited if find_spec(name) is None] == []
