@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ackrec.formulas import layers, on_torch
+
 
 class MetapathAttention(nn.Module):
     """Fuse metapath embeddings with weights chosen per node: softmax(tanh(h · query)).
@@ -19,12 +21,7 @@ class MetapathAttention(nn.Module):
 
     def forward(self, embeddings: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Map each metapath's (nodes, dim) to (nodes, dim), and the (metapaths, nodes) weights."""
-        # Never stacked: on a large platform each copy is hundreds of megabytes.
-        weights = torch.stack([nodes @ self.query for nodes in embeddings]).tanh().softmax(dim=0)
-        fused = weights[0, :, None] * embeddings[0]
-        for weight, nodes in zip(weights[1:], embeddings[1:], strict=True):
-            fused.addcmul_(weight[:, None], nodes)
-        return fused, weights
+        return layers.attended(on_torch, self, embeddings)
 
 
 class MetapathConcatenation(nn.Module):
@@ -41,7 +38,7 @@ class MetapathConcatenation(nn.Module):
 
     def forward(self, embeddings: Sequence[Tensor]) -> tuple[Tensor, None]:
         """Map each metapath's (nodes, dim) to (nodes, dim). There are no weights to return."""
-        return self.project(torch.cat(list(embeddings), dim=1)), None
+        return layers.concatenated(on_torch, self, embeddings)
 
 
 def metapath_fusion(metapaths: int, dim: int, concatenate: bool) -> nn.Module:

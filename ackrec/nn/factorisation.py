@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from ackrec.formulas import layers, on_torch
+
 
 class ExtendedFactorisation(nn.Module):
     """Extended matrix factorisation: r(u, k) = x_u·y_k + β_u e_u·t_k + β_k t_u·e_k.
@@ -32,8 +34,8 @@ class ExtendedFactorisation(nn.Module):
 
     def learners(self, factors: Tensor, embeddings: Tensor, traits: Tensor) -> Tensor:
         """[x_u, β_u e_u, β_k t_u], whose inner product with `concepts` is the score."""
-        return torch.cat([factors, self.learner_beta * embeddings, self.concept_beta * traits], 1)
+        return layers.learner_side(on_torch, self, factors, embeddings, traits)
 
     def concepts(self, embeddings: Tensor, scale: Tensor | float = 1.0) -> Tensor:
         """[y_k, t_k, e_k], with y_k and t_k multiplied by `scale`."""
-        return torch.cat([self.concept_factors * scale, self.concept_traits * scale, embeddings], 1)
+        return layers.concept_side(on_torch, self, embeddings, scale)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
-from torch.nn import functional
 
+from ackrec.formulas.on_torch import pooled
 from data_pipeline.graph.relations import canonical
 from data_pipeline.graph.timeline import offsets_of
 
@@ -59,15 +59,6 @@ class SparseProduct(nn.Module):
 
     def forward(self, dense: Tensor) -> Tensor:
         return ConstantLinearMap.apply(dense, self.chain, self.transpose)
-
-
-def pooled(bags: Sequence[Tensor], table: Tensor) -> Tensor:
-    """Multiply a sparse matrix, given as columns, row offsets and values, by a dense one.
-
-    On a CPU this is several times as fast as the product of torch's sparse tensors.
-    """
-    nodes, offsets, weights = bags
-    return functional.embedding_bag(nodes, table, offsets, mode="sum", per_sample_weights=weights)
 
 
 def _bags(rows: sparse.csr_array) -> list[Tensor]:

@@ -1,15 +1,20 @@
 """The base of the models that learn by gradient descent."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from ackrec.recommending.models.base import FitContext, Model
-from ackrec.training.descent import ParameterGroup
-from ackrec.training.loop import Batch, fit
 from data_pipeline.base.memory import release_unused
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from ackrec.training.descent import ParameterGroup
+    from ackrec.training.loop import Batch
 
 
 class NeuralModel(Model):
@@ -28,6 +33,11 @@ class NeuralModel(Model):
         groups: Sequence[ParameterGroup] = (),
     ) -> None:
         """Run the shared loop. `store` makes `score` reflect the module as it stands."""
+        # Here, since the default model scores without torch.
+        import torch
+
+        from ackrec.training.loop import fit
+
         score = fit_context.validate
 
         def validate() -> float:

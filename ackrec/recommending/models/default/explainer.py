@@ -3,9 +3,10 @@
 import numpy as np
 
 from ackrec.recommending.models.default.counts import PRIORS
-from ackrec.recommending.models.default.kernel_types import ABSENT, Candidates, Origins
-from ackrec.recommending.models.default.net import AckrecNet, EncodedConcepts, NetOutput
-from ackrec.recommending.models.default.sources import custom_wording, score_parts
+from ackrec.recommending.models.default.kernel_types import ABSENT, Origins
+from ackrec.recommending.models.default.settings import AckrecSettings
+from ackrec.recommending.models.default.sources import StoredSources, custom_wording, score_parts
+from ackrec.recommending.models.default.stored_net import NetOutput
 from ackrec.recommending.reasons import WordedExplanation
 from ackrec.recommending.reasons.meanings import Meanings
 
@@ -13,28 +14,29 @@ from ackrec.recommending.reasons.meanings import Meanings
 class Explainer:
     """Gives each part's contribution to a score, and the item and course behind the strongest."""
 
-    def __init__(self, net: AckrecNet, concepts: EncodedConcepts) -> None:
-        self._parts = score_parts(net.sources)
-        self._wording = custom_wording(net.sources)
-        self._vectors = concepts.vectors.cpu().numpy()
+    def __init__(
+        self, sources: StoredSources, vectors: np.ndarray, settings: AckrecSettings
+    ) -> None:
+        self._parts = score_parts(sources)
+        self._wording = custom_wording(sources)
+        self._vectors = vectors
         # The columns of a vector hold the parts `profile`, `network` and `popularity` in turn.
-        start, end = net.settings.factors + net.settings.dim, self._vectors.shape[1] - PRIORS
+        start, end = settings.factors + settings.dim, self._vectors.shape[1] - PRIORS
         self._part_starts = [0, start, end]
 
     def __call__(
         self,
         output: NetOutput,
-        candidates: Candidates,
         origins: Origins,
         query: np.ndarray,
         concept: np.ndarray,
     ) -> WordedExplanation:
         """Explain the (query, concept) cells of one scored batch."""
-        matches = candidates.concepts[query] == concept[:, None]
+        matches = output.candidates[query] == concept[:, None]
         place, is_candidate = matches.argmax(axis=1), matches.any(axis=1)
-        strengths = output.strengths.cpu().numpy()[query, place] * is_candidate[:, None]
-        weights = output.weights.cpu().numpy()[query, place] * (strengths > 0)
-        products = output.learners.cpu().numpy()[query] * self._vectors[concept]
+        strengths = output.strengths[query, place] * is_candidate[:, None]
+        weights = output.weights[query, place] * (strengths > 0)
+        products = output.learners[query] * self._vectors[concept]
         dense = np.add.reduceat(products, self._part_starts, axis=1)
         contributions = np.hstack([weights * strengths, dense])
 

@@ -5,10 +5,8 @@ from functools import reduce
 from itertools import pairwise
 
 import numpy as np
-import torch
 from scipy import sparse
 
-from ackrec.nn import MetapathPropagation
 from ackrec.recommending.models.default.candidates import dated_enrollments
 from ackrec.recommending.models.graph_settings import GraphSettings
 from data_pipeline.graph import features
@@ -128,6 +126,10 @@ def propagated(
     Returns:
         (1 + metapaths, concepts, FEATURES): `own`, then each metapath's mean over the hops.
     """
+    import torch
+
+    from ackrec.nn import MetapathPropagation
+
     stacked = [own]
     for metapath in metapaths:
         factors = _factors(network, met, metapath)

@@ -5,10 +5,10 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch import Tensor
 
+from ackrec.formulas import on_numpy
+from ackrec.formulas.layers import concept_side
 from ackrec.recommending.models.base import Explain, FitContext, Unsupported
 from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.counts import count_activity, count_among
@@ -119,11 +119,11 @@ class Ackrec(CandidateRanker):
             network, settings, horizon, count_fold, self._finder_for, self.history_bags
         )
         folds = list(builder.folds(self.run.seed, step_budget(network)))
-        net, epochs = self._new_net(), None
+        weights, epochs = self._new_weights(), None
         if isinstance(trial, CandidateRanker) and fit_context.epochs:
-            net.load_state_dict(trial.weights_for(net))
+            weights.load_arrays(trial.trained_weights())
             epochs = min(max(fit_context.epochs // 2, 2), settings.epochs)
-        self._train(net, folds, fit_context, epochs, step_budget(network) // 2)
+        self._train(weights, folds, fit_context, epochs, step_budget(network) // 2)
 
     @cached_property
     def _video_rankers(self) -> list[VideoRanker]:
@@ -139,25 +139,24 @@ class Ackrec(CandidateRanker):
         return super().explained_for(histories, target)
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
-        net, concepts = self._serving
-        vectors = net.head.concepts(concepts.embeddings, concepts.is_met)
-        return {"concept": vectors.float().cpu().numpy()}
+        head, concepts = self._net.net.weights.head, self._net.concepts
+        vectors = concept_side(on_numpy, head, concepts.embeddings, concepts.is_met)
+        return {"concept": vectors.astype(np.float32)}
 
     def attention(self) -> dict[Kind, dict[str, np.ndarray]]:
-        net, concepts = self._serving
+        net, concepts = self._net.net, self._net.concepts
         if concepts.attention is None:
             return {}
         learners: list[Any] = []
         for start in range(0, self.network.learners, _LEARNERS_PER_BLOCK):
             block = np.arange(start, min(start + _LEARNERS_PER_BLOCK, self.network.learners))
-            bags = self.history_bags(self.network.histories.select(block), self.learned["watched"])
-            _, attention = net.embed_learners(self._bags(bags, torch.float64))
+            _, attention = net.embed_learners(self._bags(self.network.histories.select(block)))
             learners.append(attention)
-        weights: dict[Kind, tuple[list[str], Tensor]] = {
-            "learner": (self.learner_metapaths, torch.cat(learners, dim=1)),
+        weights: dict[Kind, tuple[list[str], np.ndarray]] = {
+            "learner": (self.learner_metapaths, np.hstack(learners)),
             "concept": (self._concept_metapaths, concepts.attention),
         }
         return {
-            kind: dict(zip(metapaths, values.float().cpu().numpy(), strict=True))
+            kind: dict(zip(metapaths, values.astype(np.float32), strict=True))
             for kind, (metapaths, values) in weights.items()
         }

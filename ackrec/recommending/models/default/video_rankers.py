@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from ackrec.recommending.models.base import Explain, Explanation, FitContext, best_in_groups
@@ -14,7 +13,6 @@ from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.counts import Counts, count_activity, count_among
 from ackrec.recommending.models.default.departures import Departures, count_departures
 from ackrec.recommending.models.default.folds import FoldBuilder, leaving_steps, step_budget
-from ackrec.recommending.models.default.net import AckrecNet
 from ackrec.recommending.models.default.ranker import CandidateRanker
 from ackrec.recommending.models.default.sources import (
     OTHER_COURSE_SOURCES,
@@ -29,6 +27,7 @@ from data_pipeline.graph.video_network import VideoNetwork, by_video
 
 if TYPE_CHECKING:
     from ackrec.recommending.models.default.model import Ackrec
+    from ackrec.recommending.models.default.weights import NetWeights
 
 CountFold = Callable[[np.ndarray, np.ndarray], Counts]
 _STEPS_TO_TRUST = 300
@@ -109,9 +108,9 @@ class VideoRanker(CandidateRanker):
         trust = min((sum(len(fold.weights) for fold in folds) + 1) / _STEPS_TO_TRUST, 1.0)
         rate = settings.learning_rate * self.rate_share * trust
         self.settings = settings.model_copy(update={"learning_rate": rate})
-        net = self._first_net()
-        net.scale_network_part(trust)
-        self._train(net, folds, fit_context, epochs, budget)
+        weights = self._first_weights()
+        weights.scale_network_part(trust)
+        self._train(weights, folds, fit_context, epochs, budget)
 
     def _count(self) -> CountFold:
         """Keep the sources and everyone's counts. Returns what counts a fold."""
@@ -119,13 +118,11 @@ class VideoRanker(CandidateRanker):
         self._keep_counts(count_activity(network, network.ordinary_activity, tables))
         return partial(count_among, network, tables)
 
-    def _first_net(self) -> AckrecNet:
-        net = self._new_net()
-        weights = self._concepts.weights_for(net)
-        for name in _PER_CONCEPT:
-            weights[name] = torch.from_numpy(self._concept_shares @ weights[name].numpy())
-        net.load_state_dict(weights)
-        return net
+    def _first_weights(self) -> "NetWeights":
+        weights, trained = self._new_weights(), self._concepts.trained_weights()
+        means = {name: self._concept_shares @ trained[name] for name in _PER_CONCEPT}
+        weights.load_arrays(trained | means)
+        return weights
 
     def explained_for(self, histories: Histories, target: Target) -> tuple[np.ndarray, Explain]:
         return self.explained(histories)
@@ -156,19 +153,19 @@ class OtherCoursesRanker(VideoRanker):
         self._keep_counts(count_departures(everyone, tables))
         return lambda is_counted, _: count_departures(everyone.among(is_counted), tables)
 
-    def _first_net(self) -> AckrecNet:
+    def _first_weights(self) -> "NetWeights":
         """Only the GCN and the learners' side carry over: the rest favours the present course."""
-        net = self._new_net()
+        weights, trained = self._new_weights(), self._concepts.trained_weights()
         shared = ("encoder.", "item_factors", "hop_nodes.", "fusion.")
-        weights = self._concepts.weights_for(net)
-        kept = {name: value for name, value in weights.items() if name.startswith(shared)}
-        kept |= {name: torch.zeros_like(net.get_parameter(name)) for name in _PER_CONCEPT}
-        net.load_state_dict(kept, strict=False)
-        return net
+        kept = {name: value for name, value in trained.items() if name.startswith(shared)}
+        kept |= {name: np.zeros(weights.get_parameter(name).shape) for name in _PER_CONCEPT}
+        weights.load_arrays(kept)
+        return weights
 
     def explained_for(self, histories: Histories, target: Target) -> tuple[np.ndarray, Explain]:
         ruled_out = Target("video", True).ruled_out(self.network.base, histories)
-        scores, explain = self._explained(histories.without_enrollments(), ruled_out)
+        output, explain = self._output(histories.without_enrollments(), ruled_out)
+        scores = self._net.scores(output)
         if target.by == "video":
             return scores, explain
         return _summed_by_concept(self.network.base.relation("K", "V"), scores, explain)

@@ -7,8 +7,8 @@ from scipy import sparse
 from ackrec.recommending.models.default.counts import PRIORS
 from ackrec.recommending.models.default.folds import priority_sample
 from ackrec.recommending.models.default.graph import FEATURES
-from ackrec.recommending.models.default.net import ConceptColumns
 from ackrec.recommending.models.default.sampled_softmax import SampledSoftmax
+from ackrec.recommending.models.default.stored_net import ConceptColumns
 
 QUERIES, CONCEPTS = 5, 30
 
@@ -74,7 +74,7 @@ def test_a_sample_stands_for_all_the_negatives():
 @given(st.integers(0, 99), st.sampled_from([0, 0.3, 1]))
 def test_the_catalogue_gives_the_products_of_whole_vectors(seed, unwatched_share):
     rng, width = np.random.default_rng(seed), 7 + FEATURES + PRIORS
-    learners, vectors = (torch.tensor(rng.normal(size=(n, width))) for n in (QUERIES, CONCEPTS))
+    learners, vectors = (rng.normal(size=(n, width)) for n in (QUERIES, CONCEPTS))
     vectors[rng.random(CONCEPTS) >= unwatched_share, 7:-PRIORS] = 0
 
-    assert torch.allclose(ConceptColumns(vectors).scores(learners), learners @ vectors.T)
+    assert np.allclose(ConceptColumns(vectors).products(learners), learners @ vectors.T)
