@@ -28,6 +28,7 @@ _MALFORMED = (
     "actor has no identifier",
 )
 _ID_FIELDS = ("user_id", "item_id", "course_id", "site")
+_MOST_PREPARED_ROWS = 1_000  # above this, copying the rows costs more than planning
 
 
 class MappedStatements(NamedTuple):
@@ -35,12 +36,40 @@ class MappedStatements(NamedTuple):
     events: list[Event]
 
 
-class StatementMapper:
-    """Maps the statements of many requests with one query, whose cost is mostly its planning."""
+class _PreparedJob(ImportJob):
+    """Plans each query once, as planning takes far longer than mapping a few statements.
+
+    DuckDB plans a query over a table anew each time, so the rows are given as a parameter.
+    """
 
     def __init__(self) -> None:
-        self._job = ImportJob([], Path(), Path(), RowFilters())
-        self._job.db.execute("SET threads = 1; SET temp_directory = ''")
+        super().__init__([], Path(), Path(), RowFilters())
+        self.db.execute("SET threads = 1; SET temp_directory = ''")
+        self._names: dict[str, str] = {}
+
+    def query(self, sql: str, **tables: pa.Table) -> pa.Table:
+        """Run SQL over one table, whose columns are the same each time. One thread at a time."""
+        [(table, rows)] = tables.items()
+        if len(rows) > _MOST_PREPARED_ROWS:
+            return super().query(sql, **tables)
+        self.db.register("incoming", rows)
+        self.db.execute("SET VARIABLE rows = (SELECT list(incoming) FROM incoming)")
+        if sql not in self._names:
+            name, kind = (
+                f"query{len(self._names)}",
+                self.value("SELECT typeof(getvariable('rows'))"),
+            )
+            given = f"SELECT unnest($1::{kind}, max_depth := 2)"
+            self.db.execute(f"PREPARE {name} AS WITH {table} AS ({given}) FROM ({sql})")
+            self._names[sql] = name
+        return self.db.sql(f"EXECUTE {self._names[sql]}(getvariable('rows'))").to_arrow_table()
+
+
+class StatementMapper:
+    """Maps the statements of many requests together, which costs little more than one of them."""
+
+    def __init__(self) -> None:
+        self._job = _PreparedJob()
 
     def map(self, requests: Sequence[list[Any]]) -> list[MappedStatements | InputError]:
         """Each request's events, or the error for the first malformed statement in it."""
