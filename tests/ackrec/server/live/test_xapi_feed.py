@@ -7,6 +7,7 @@ import pytest
 from tincan import RemoteLRS, Statement
 
 import ackrec
+from ackrec.live import statements
 
 SITE = "https://lms.example.org"
 ADL = "http://adlnet.gov/expapi/verbs/"
@@ -82,6 +83,27 @@ def test_open_edx_statements_give_the_rows_of_an_import(live, school, tmp_path, 
     ackrec.import_data("store", tmp_path / "ackrec.db", tmp_path / "store")
     assert files(tmp_path / "store") == files(tmp_path / "file")
     assert files(tmp_path / "store")["answers.csv"].count("\n") == 3
+
+
+def test_a_prepared_query_maps_as_a_plain_one_does(monkeypatch):
+    view = statement(PLAYED, block("video", "v01"))
+    requests = [
+        [statement(VIEWED, COURSE)],  # it gives no row, so the last query is prepared on none
+        [view, statement(EVALUATED, block("problem", "q1"), result={"score": {"scaled": 0.25}})],
+        [statement(VIEWED, f"{SITE}/mod/page/view.php?id=3", parent=None, user="é'); --")],
+        [view, view | {"timestamp": "soon"}],
+        [statement(PLAYED, "\ud800")],
+        [voiding(uuid.UUID(int=1)), statement(ADL + "registered", COURSE)],
+    ]
+    mapper = statements.StatementMapper()
+
+    def mapped():
+        return [repr(mapper.map([list(map(with_id, request))])) for request in requests]
+
+    prepared = mapped()
+    monkeypatch.setattr(statements, "_MOST_PREPARED_ROWS", -1)
+    assert prepared == mapped()
+    assert [one.count("Event(") for one in prepared] == [0, 2, 1, 0, 0, 2]
 
 
 def test_moodle_sends_no_ids_and_its_log_has_only_minutes(live, tmp_path):
