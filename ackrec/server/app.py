@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, Response
 
@@ -23,6 +23,7 @@ from ackrec.server.large_bodies import LargeBodies
 from ackrec.server.learner.routes import add_learner_routes
 from ackrec.server.live_options import check_live_options, checked_tool
 from ackrec.server.metrics import Metrics
+from ackrec.server.parameters import StrictRoute
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.routes import add_routes
 from ackrec.server.service import NoTracer
@@ -134,7 +135,6 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         responses=_PROBLEMS,
-        dependencies=[Depends(_refuse_unknown_parameters)],
         exception_handlers={
             RequestValidationError: _malformed,
             InputError: _refused,
@@ -142,6 +142,7 @@ def create_app(
         },
         generate_unique_id_function=lambda route: route.name,
     )
+    app.router.route_class = StrictRoute
     app.add_middleware(LargeBodies, exempt=("/v1/events", "/v1/aliases", XAPI_PATHS))
     app.add_middleware(
         Guard,
@@ -173,22 +174,6 @@ def create_app(
     description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"token": []}] if token else []
     return app
-
-
-async def _refuse_unknown_parameters(request: Request) -> None:
-    """A misspelt `top`, or a field that only a body takes, would give a wrong list unnoticed."""
-    route = request.scope["route"]
-    # Monitors and links add parameters of their own to /health and to the page.
-    if not route.path.startswith("/v1/"):
-        return
-    takers = route.dependant, *route.dependant.dependencies
-    known = [parameter.alias for taker in takers for parameter in taker.query_params]
-    for name in request.query_params:
-        if name not in known:
-            raise InputError(
-                f"{name[:60]}: not a query parameter of this route, which takes "
-                f"{', '.join(known) or 'none'}. Other fields go in the body of a POST."
-            )
 
 
 async def _refused(_: Request, error: InputError) -> Response:

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 RequestT = TypeVar("RequestT")
 ReplyT = TypeVar("ReplyT")
 _LARGEST_BATCH = 64
+_TURNS = 3  # of the event loop: to send a reply, to read the next request, and to route it
 # Set for a request that has a thread to itself, where it is then answered.
 has_own_thread = ContextVar("has_own_thread", default=False)
 
@@ -37,6 +38,7 @@ class Batcher(Generic[RequestT, ReplyT]):
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         while self._waiting:
+            await self._gather()
             batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
             answers = await loop.run_in_executor(self._thread, self._try, [a for a, _ in batch])
             for (_, future), answer in zip(batch, answers, strict=True):
@@ -46,6 +48,16 @@ class Batcher(Generic[RequestT, ReplyT]):
                     future.set_exception(answer)
                 else:
                     future.set_result(answer)
+
+    async def _gather(self) -> None:
+        """Let the event loop finish what it has at hand, for as long as that brings requests.
+
+        The thread and the loop share one interpreter, so starting sooner would gain nothing.
+        """
+        count = 0
+        while count < (count := len(self._waiting)) < _LARGEST_BATCH:
+            for _ in range(_TURNS):
+                await asyncio.sleep(0)
 
     def _try(self, batch: list[RequestT]) -> Sequence[ReplyT | Exception]:
         try:

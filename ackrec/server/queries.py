@@ -24,6 +24,10 @@ def learner_id(body: LearnerRequest) -> str | None:
     return body.user_id or next(filter(None, of_rows), None)
 
 
+def has_rows(body: LearnerRequest) -> bool:
+    return any(getattr(body, name) for name in _TABLES)
+
+
 def query_of(body: LearnerRequest) -> Query:
     """Check the posted rows, which must all be one learner's."""
     user_id, tables = learner_id(body), {}

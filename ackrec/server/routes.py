@@ -3,58 +3,24 @@
 from collections.abc import Callable
 from typing import Annotated
 
-import fastapi
-from fastapi import Depends, FastAPI, Query
+from fastapi import FastAPI, Query, Request
 from fastapi.responses import Response
 from pydantic_core import to_json
 
 from ackrec.live.records import ListItem, StoredLearner
-from ackrec.planning.levels import MASTERED, WEAK
-from ackrec.recommending.ranking import MAX_TOP
 from ackrec.server import bodies
 from ackrec.server.batching import Batcher
-from ackrec.server.bodies import Id, LearnerRequest, ListRequest, MasteryRequest, PlanRequest
+from ackrec.server.bodies import LearnerRequest, ListRequest, MasteryRequest, PlanRequest
 from ackrec.server.explorer.overview import OverviewRequest, overview
 from ackrec.server.explorer.search import SearchKind
+from ackrec.server.parameters import ListParameters, MasteryParameters, PlanParameters
 from ackrec.server.queries import learner_id
 from ackrec.server.reloading import ModelFiles
 from ackrec.server.service import Json
 from ackrec.server.store_access import StoreAccess
-from data_pipeline.graph.targets import By
-from data_pipeline.tables.schema import MAX_ID_CHARACTERS, DateOrder
+from data_pipeline.tables.schema import MAX_ID_CHARACTERS
 
-LearnerId = Annotated[Id, fastapi.Path(description="Percent-encoded, as in a%2Fb for a/b.")]
 _LEARNER = "/v1/learners/{user_id:path}"
-
-
-async def _filters(
-    courses: Annotated[
-        list[Id] | None, Query(description="Only from this course; may be repeated.")
-    ] = None,
-    own_courses: Annotated[bool, Query(description="Only from the learner's courses.")] = False,
-    other_courses: Annotated[bool, Query(description="Only from outside them.")] = False,
-    exclude: Annotated[
-        list[Id] | None, Query(description="Never this concept; may be repeated.")
-    ] = None,
-    as_of: Annotated[
-        Id | None, Query(description="Only what is open at this time; by default now.")
-    ] = None,
-    language: Annotated[Id | None, Query(description="Of the reasons, such as en or zh.")] = None,
-    dates: Annotated[DateOrder | None, Query(description="How to read as_of.")] = None,
-) -> Json:
-    """The query parameters that lists and plans share, as fields of a body."""
-    return {
-        "courses": courses,
-        "own_courses": own_courses,
-        "other_courses": other_courses,
-        "exclude": exclude,
-        "as_of": as_of,
-        "language": language,
-        "dates": dates,
-    }
-
-
-Filters = Annotated[Json, Depends(_filters)]
 
 
 def add_routes(app: FastAPI, models: ModelFiles, access: StoreAccess | None) -> None:
@@ -76,15 +42,14 @@ def add_routes(app: FastAPI, models: ModelFiles, access: StoreAccess | None) -> 
         store = {} if access is None else {"store": "up" if access.is_up else "down"}
         return json_reply(models.health() | store)
 
-    @app.get(f"{_LEARNER}/recommendations", response_model=bodies.ListReply)
-    async def stored_recommendations(
-        user_id: LearnerId,
-        filters: Filters,
-        top: Annotated[int, Query(ge=1, le=MAX_TOP)] = bodies.LIST_LENGTH,
-        by: By = "concept",
-    ) -> Response:
+    @app.get(
+        f"{_LEARNER}/recommendations",
+        response_model=bodies.ListReply,
+        openapi_extra=ListParameters.described(),
+    )
+    async def stored_recommendations(request: Request) -> Response:
         """The concepts or videos to study next. An unknown learner gets the starter list."""
-        return await recommendations(ListRequest(user_id=user_id, top=top, by=by, **filters))
+        return await recommendations(ListRequest(**ListParameters.read(request)))
 
     @app.post("/v1/recommendations", response_model=bodies.ListReply)
     async def recommendations(body: ListRequest | None = None) -> Response:
@@ -98,13 +63,14 @@ def add_routes(app: FastAPI, models: ModelFiles, access: StoreAccess | None) -> 
                 reply["held_out"] = stored.held_out
         return json_reply(reply)
 
-    @app.get(f"{_LEARNER}/mastery", response_model=bodies.MasteryReply)
-    async def stored_mastery(
-        user_id: LearnerId,
-        practised: Annotated[bool, Query(description="Only the concepts with answers.")] = False,
-    ) -> Response:
+    @app.get(
+        f"{_LEARNER}/mastery",
+        response_model=bodies.MasteryReply,
+        openapi_extra=MasteryParameters.described(),
+    )
+    async def stored_mastery(request: Request) -> Response:
         """The chance of answering a typical question on each concept."""
-        return await mastery(MasteryRequest(user_id=user_id, practised=practised))
+        return await mastery(MasteryRequest(**MasteryParameters.read(request)))
 
     @app.post("/v1/mastery", response_model=bodies.MasteryReply)
     async def mastery(body: MasteryRequest | None = None) -> Response:
@@ -115,20 +81,14 @@ def add_routes(app: FastAPI, models: ModelFiles, access: StoreAccess | None) -> 
             await unbatched(lambda: models.service.mastery(request, request.practised, stored))
         )
 
-    @app.get(f"{_LEARNER}/plan", response_model=bodies.PlanReply)
-    async def stored_plan(
-        user_id: LearnerId,
-        filters: Filters,
-        top: Annotated[int | None, Query(ge=1, le=MAX_TOP)] = None,
-        goal: Annotated[Id | None, Query(description="A concept's id or name.")] = None,
-        weak: Annotated[float, Query(ge=0, le=1)] = WEAK,
-        mastered: Annotated[float, Query(ge=0, le=1)] = MASTERED,
-    ) -> Response:
+    @app.get(
+        f"{_LEARNER}/plan",
+        response_model=bodies.PlanReply,
+        openapi_extra=PlanParameters.described(),
+    )
+    async def stored_plan(request: Request) -> Response:
         """What to study, in order."""
-        body = PlanRequest(
-            user_id=user_id, top=top, goal=goal, weak=weak, mastered=mastered, **filters
-        )
-        return await plan(body)
+        return await plan(PlanRequest(**PlanParameters.read(request)))
 
     @app.post("/v1/plan", response_model=bodies.PlanReply)
     async def plan(body: PlanRequest | None = None) -> Response:

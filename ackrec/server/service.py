@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -24,7 +25,7 @@ from ackrec.results import QueryResult
 from ackrec.server.bodies import LIST_LENGTH, LearnerRequest, ListRequest, PlanRequest, ViewRow
 from ackrec.server.explorer.search import SearchIndex
 from ackrec.server.notes import request_notes
-from ackrec.server.queries import learner_id, query_of
+from ackrec.server.queries import has_rows, learner_id, query_of
 from ackrec.wording import Catalogue, Language
 from data_pipeline.base.messages import InputError
 from data_pipeline.graph.targets import Target
@@ -54,7 +55,10 @@ class ListOptions(NamedTuple):
 
 @dataclass(frozen=True)
 class PreparedRequest:
-    """A request for a list or a plan, ready to be scored with others that have equal options."""
+    """A request for a list or a plan, ready to be scored with others that have equal options.
+
+    It may stand for several requests that differ only in their learner.
+    """
 
     options: ListOptions | PlanOptions
     learner: LearnerHistories
@@ -101,16 +105,24 @@ class Service:
         stored: Sequence[StoredLearner | None] = (),
     ) -> list[Json | Exception]:
         """Return a reply to each, or its own error: one bad request never spoils another."""
-        replies: dict[int, Json | Exception] = {}
-        batches: dict[Hashable, dict[int, PreparedRequest]] = defaultdict(dict)
+        alike: dict[Hashable, list[int]] = defaultdict(list)
+        stored = stored or [None] * len(bodies)
         for number, body in enumerate(bodies):
+            is_plain = isinstance(body, ListRequest) and not (stored[number] or has_rows(body))
+            alike[_all_but_learner(body) if is_plain else number].append(number)
+        replies: dict[int, Json | Exception] = {}
+        batches: dict[Hashable, list[tuple[list[int], PreparedRequest]]] = defaultdict(list)
+        for numbers in alike.values():
+            first, user_ids = numbers[0], [bodies[number].user_id for number in numbers]
             try:
-                request = self.prepare(body, stored[number] if stored else None)
-                batches[request.options.key][number] = request
+                query = Query(pd.Index(user_ids, dtype="str")) if len(numbers) > 1 else None
+                request = self.prepare(bodies[first], stored[first], query)
+                batches[request.options.key].append((numbers, request))
             except Exception as error:
-                replies[number] = error
+                replies |= dict.fromkeys(numbers, error)
         for batch in batches.values():
-            replies.update(zip(batch, self.replies(list(batch.values())), strict=True))
+            places, requests = zip(*batch, strict=True)
+            replies.update(zip(chain(*places), self.replies(requests), strict=True))
         return [replies[number] for number in range(len(bodies))]
 
     def query(self, body: LearnerRequest, stored: StoredLearner | None) -> Query:
@@ -121,11 +133,15 @@ class Service:
         return histories.with_stored(query, stored, self.recommender, self.tracer)
 
     def prepare(
-        self, body: ListRequest | PlanRequest, stored: StoredLearner | None = None
+        self,
+        body: ListRequest | PlanRequest,
+        stored: StoredLearner | None = None,
+        query: Query | None = None,
     ) -> PreparedRequest:
-        """Check one request, and look up its learner."""
+        """Check one request, and look up its learner, or else the learners of `query`."""
         with request_notes() as notes:
-            query, time = self.query(body, stored), time_of_asking(body.as_of or None, body.dates)
+            query = query or self.query(body, stored)
+            time = time_of_asking(body.as_of or None, body.dates)
             learner = self.recommender.learners(query, time)
             target = Target(getattr(body, "by", "concept"), body.other_courses)
             filters = body.courses, body.own_courses, body.exclude
@@ -140,7 +156,7 @@ class Service:
             mastery = self.planner.mastery(query, learner, levels, time)
             return PreparedRequest(options, _as_asked(learner, body, stored), mastery, notes)
 
-    def replies(self, requests: list[PreparedRequest]) -> list[Json]:
+    def replies(self, requests: Sequence[PreparedRequest]) -> list[Json]:
         """Score requests that have equal options as one batch."""
         learners = LearnerHistories.concatenate([request.learner for request in requests])
         options = requests[0].options
@@ -153,7 +169,8 @@ class Service:
                 mastery = PlanMastery.stack([one.mastery for one in requests if one.mastery])
                 result = self.planner.plans(learners, mastery, options)
         is_known = self.recommender.ranker.scorer.is_known(learners.histories)
-        return _replies(result, (~is_known).tolist(), [request.notes for request in requests])
+        notes = [request.notes for request in requests for _ in range(len(request.learner))]
+        return _replies(result, (~is_known).tolist(), notes)
 
     def mastery(
         self, body: LearnerRequest, practised: bool = False, stored: StoredLearner | None = None
@@ -167,6 +184,10 @@ class Service:
         return _replies(result, [not result.columns["answers"].any()], [notes])[0]
 
 
+def _all_but_learner(body: LearnerRequest) -> Hashable:
+    return repr(vars(body) | {"user_id": None})
+
+
 def _as_asked(rows: RowsT, body: LearnerRequest, stored: StoredLearner | None) -> RowsT:
     """Under the id that the request gave, which may be an alias."""
     if stored is None:
@@ -176,12 +197,15 @@ def _as_asked(rows: RowsT, body: LearnerRequest, stored: StoredLearner | None) -
 
 def _replies(result: QueryResult, is_starter: list[bool], notes: list[list[str]]) -> list[Json]:
     """Split a result into a reply per learner. `notes` are those from checking each request."""
-    rows, replies = iter(_records(result)), []
-    for place, length in enumerate(result.lengths):
+    rows = iter(_records(result))
+    replies: list[Json] = [
+        {"items": list(islice(rows, length)), "starter": starter, "notes": list(earlier)}
+        for length, starter, earlier in zip(result.lengths, is_starter, notes, strict=True)
+    ]
+    for place in np.flatnonzero(np.any(list(result.learner_notes.values()), axis=0)):
         with request_notes() as later_notes:
             result.warn(slice(place, place + 1))
-        reply = {"items": list(islice(rows, length)), "starter": is_starter[place]}
-        replies.append(reply | {"notes": notes[place] + later_notes})
+        replies[place]["notes"] += later_notes
     return replies
 
 

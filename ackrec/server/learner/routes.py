@@ -23,8 +23,8 @@ from ackrec.server.lti.addresses import Origin
 from ackrec.server.lti.launching import Launcher
 from ackrec.server.lti.routes import add_lti_routes
 from ackrec.server.lti.settings import LtiTool
+from ackrec.server.parameters import LearnerId
 from ackrec.server.reloading import ModelFiles
-from ackrec.server.routes import LearnerId
 from ackrec.server.sealing import seconds_from_now
 from ackrec.server.store_access import StoreAccess
 from ackrec.server.teacher.making import DataFolder

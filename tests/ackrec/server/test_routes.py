@@ -137,11 +137,13 @@ def test_a_batch_answers_each_request_as_if_alone(platform):
     asked = [
         kind(user_id=user, **extra)
         for kind in (bodies.ListRequest, bodies.PlanRequest)
-        for user in ("007", None, "007", "a/b")
-        for extra in ({}, {"top": 3}, {"views": [{"video_id": "v30"}]})
+        for user in ("007", None, "007", "a/b", "nobody")
+        for extra in ({}, {"top": 3, "exclude": ["nope"]}, {"views": [{"video_id": "v30"}]})
     ]
-    refused, *together = service.answer([bodies.PlanRequest(goal="nope"), *asked])
-    assert isinstance(refused, ackrec.InputError)
+    wrong = [bodies.PlanRequest(goal="nope"), *[bodies.ListRequest(courses=["nope"])] * 2]
+    replies = service.answer([*wrong, *asked])
+    refused, together = replies[:3], replies[3:]
+    assert all(isinstance(error, ackrec.InputError) for error in refused)
     assert together == [service.answer([body])[0] for body in asked]
 
 
