@@ -6,7 +6,7 @@ Python, the command and the server all ask for lists, plans and mastery with one
 import datetime
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,8 @@ class Query:
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     # The data that the tables come from. Without it they have no user_id, and are one learner's.
     dataset: Dataset | None = None
+    # Gives a tracer its `views`, where the table leaves out those that a recommender holds.
+    tracer_views: Callable[[], pd.DataFrame | None] | None = None
 
     @classmethod
     def of(
@@ -69,6 +71,13 @@ class Query:
     def has(self, table: str) -> bool:
         """Whether the history has rows of this table."""
         return len(self.tables.get(table, ())) > 0
+
+    def with_tracer_views(self) -> "Query":
+        """The query with the views that are for a tracer."""
+        if self.tracer_views is None:
+            return self
+        views = self.tracer_views()
+        return Query(self.user_ids, {} if views is None else {"views": views}, self.dataset)
 
     def with_other_learners(self, user_ids: pd.Index) -> pd.Index:
         """These learners, then the others in the history.

@@ -78,8 +78,8 @@ def learner_mastery(
 
 
 def _traced(course: Course, content: ClassContent, tracer: "Tracer") -> pd.Series:
-    """Mastery by user_id and concept_id, from the course's answers and none that are stored."""
-    tables = {**content.dataset.tables, "answers": course.activity["answers"]}
+    """Mastery by user_id and concept_id, from the course's activity and none that is stored."""
+    tables = {**content.dataset.without("views").tables, **course.activity}
     learners = tracer.given_learners(replace(content.dataset, tables=tables))
     found = tracer.practice(learners)
     keys = [learners.user_ids[found.learner], tracer.concept_ids[found.concept]]

@@ -3,6 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -46,7 +48,7 @@ def with_stored(
         by_table[EVENT_TABLES.get(event.kind.removeprefix("un"))].append(event)
     tables = dict(query.tables)
     for table, dataset in datasets.items():
-        if events := _with_known_ids(by_table[table], dataset, table, learner):
+        if events := _with_known_ids(by_table[table], dataset, table, learner, table == "answers"):
             held = _held_rows(dataset, table, user_id)
             if table == "enrollments":
                 rows = _enrollments(events, held, tables.get(table))
@@ -54,7 +56,24 @@ def with_stored(
                 rows = _activity(events, held, tables.get(table), dataset, table)
             if rows is not None:
                 tables[table] = _joined(rows, tables.get(table))
-    return Query.of_one(user_id, tables)
+    merged = Query.of_one(user_id, tables)
+    if tracer is None or not tracer.reads_views:
+        return merged
+    views = by_table["views"], query.tables.get("views"), tracer.dataset, learner, user_id
+    return replace(merged, tracer_views=partial(_tracer_views, *views))
+
+
+def _tracer_views(
+    events: list[Event],
+    posted: pd.DataFrame | None,
+    dataset: Dataset,
+    learner: StoredLearner,
+    user_id: str,
+) -> pd.DataFrame | None:
+    """The views that a tracer lacks. It need not have been trained when the recommender was."""
+    events = _with_known_ids(events, dataset, "views", learner, keeps_new=True)
+    rows = _activity(events, _held_rows(dataset, "views", user_id), posted, dataset, "views")
+    return posted if rows is None else _joined(rows, posted)
 
 
 def counted_events(events: Iterable[Event]) -> list[Event]:
@@ -94,6 +113,8 @@ def prepare(recommender: Recommender, tracer: "Tracer | None") -> None:
     for table, dataset in _datasets(recommender, tracer).items():
         _by_learner(dataset, table)
         _addresses(dataset)
+    if tracer is not None and tracer.reads_views:
+        _by_learner(tracer.dataset, "views")
 
 
 def _datasets(recommender: Recommender, tracer: "Tracer | None") -> dict[str, Dataset]:
@@ -122,7 +143,7 @@ def _by_learner(dataset: Dataset, table: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _with_known_ids(
-    events: list[Event], dataset: Dataset, table: str, learner: StoredLearner
+    events: list[Event], dataset: Dataset, table: str, learner: StoredLearner, keeps_new: bool
 ) -> list[Event]:
     """The events under the data's ids. Only a tracer has a use for an item that is new."""
     if not events:
@@ -136,7 +157,7 @@ def _with_known_ids(
     ids = {one: next(filter(held.__contains__, some), None) for one, some in forms.items()}
     renamed = []
     for event in events:
-        item_id = ids[place(event)] or (forms[place(event)][-1] if table == "answers" else None)
+        item_id = ids[place(event)] or (forms[place(event)][-1] if keeps_new else None)
         if item_id is not None:
             renamed.append(event if item_id == event.item_id else event._replace(item_id=item_id))
     return renamed

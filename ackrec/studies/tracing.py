@@ -297,7 +297,9 @@ def _example(tracer: Tracer, dataset: Dataset, tested: pd.DataFrame) -> pd.DataF
     counts = counts[counts > 0]
     user_id = counts.index[len(counts) * 4 // 5]
     is_theirs = (dataset.tables["answers"]["user_id"] == user_id).to_numpy()
-    frame = tracer.mastery_over_time(user_id, dataset.keep({"answers": is_theirs}))
+    # A tracer that reads views holds everyone's.
+    history = dataset.keep({"answers": is_theirs}).without("views")
+    frame = tracer.mastery_over_time(user_id, history)
     return frame.assign(model=tested["model"].iloc[0], user_id=user_id)
 
 

@@ -1,6 +1,6 @@
 """A trained tracing model with its question encoder and calibration. It works on indices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ class CalibratedModel:
     encoder: QuestionEncoder
     answer_scaling: Scaling = UNCHANGED  # slope and intercept, on the logit
     mastery_scaling: Scaling = UNCHANGED
+    reads_views: bool = False
 
     def answer_logits(self, questions: Questions, histories: AnswerHistories) -> np.ndarray:
         parts = map(histories.select, blocks(histories.lengths, BLOCK_ROWS))
@@ -48,6 +49,7 @@ class CalibratedModel:
             "answer_scaling": self.answer_scaling,
             "mastery_scaling": self.mastery_scaling,
             "questions": question_details,
+            "reads_views": self.reads_views,
         }
         arrays = {f"questions/{name}": array for name, array in question_arrays.items()}
         arrays |= {f"model/{name}": array for name, array in self.model.arrays().items()}
@@ -62,9 +64,12 @@ class CalibratedModel:
         encoder = QuestionEncoder.restored(
             storage.StoredEntries(details["questions"] | under("questions", arrays))
         )
-        model = kind.from_seed(settings, encoder.input_sizes, seed=0)
+        reads_views = details.get("reads_views", False)  # older files lack it
+        model = kind.from_seed(settings, replace(encoder.input_sizes, has_views=reads_views), 0)
         model.restore({name: arrays[f"model/{name}"] for name in model.arrays()})
-        return cls(model, encoder, details["answer_scaling"], details["mastery_scaling"])
+        return cls(
+            model, encoder, details["answer_scaling"], details["mastery_scaling"], reads_views
+        )
 
 
 def _scaled(logits: np.ndarray, scaling: Scaling) -> np.ndarray:

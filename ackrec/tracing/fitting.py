@@ -31,6 +31,7 @@ _FEWEST_LEARNERS_TO_VALIDATE = 5
 _EPOCHS_WITHOUT_VALIDATION = 5
 _SMALLEST_SHARE_WORTH_A_REFIT = 0.03
 _UNDATED_SHARE = 0.05  # of learners, so that a dated model can also read undated histories
+_SHARE_WITHOUT_VIEWS = 0.2  # likewise, for histories that come without their views
 _NO_EMBEDDING = QuestionEmbeddingSettings.model_validate({})
 
 
@@ -56,8 +57,9 @@ def fit_model(
         sampler = _EpochSampler(
             kind, text_encoder, attributes, histories, embedding, settings.epoch_answers, run.seed
         )
-        model = kind.from_seed(settings, sampler.encoder.input_sizes, run.seed)
-        calibrated = CalibratedModel(model, sampler.encoder)
+        sizes = replace(sampler.encoder.input_sizes, has_views=histories.views is not None)
+        model = kind.from_seed(settings, sizes, run.seed)
+        calibrated = CalibratedModel(model, sampler.encoder, reads_views=sizes.has_views)
 
         def validate() -> float:
             assert held_out is not None
@@ -76,10 +78,10 @@ def fit_model(
         given = "epochs" in settings.model_fields_set
         return train(training, None, None if given else _EPOCHS_WITHOUT_VALIDATION)
     calibrated, curve = train(training, validation, None)
-    scalings = _scalings(calibrated, validation)
+    answers, mastery = _scalings(calibrated, validation)
     if settings.refit and len(training) < (1 - _SMALLEST_SHARE_WORTH_A_REFIT) * len(everyone):
         calibrated = train(everyone, None, curve.best_epoch)[0]
-    return CalibratedModel(calibrated.model, calibrated.encoder, *scalings), curve
+    return replace(calibrated, answer_scaling=answers, mastery_scaling=mastery), curve
 
 
 class _EpochSampler:
@@ -127,6 +129,8 @@ class _EpochSampler:
         hidden = rng.random((FOLDS, self.count)) < self.settings.hidden_share
         version = np.where(hidden[fold, drawn.question], FOLDS, fold)
         drawn = drawn.undated(rng.random(len(learners)) < _UNDATED_SHARE)
+        if drawn.views is not None:
+            drawn = drawn.without_views(rng.random(len(learners)) < _SHARE_WITHOUT_VIEWS)
         return self.versions, replace(drawn, question=version * self.count + drawn.question)
 
 

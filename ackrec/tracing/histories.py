@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from ackrec.queries import positions
 from data_pipeline.graph.timeline import Events, offsets_of, run_starts, select_runs
 from data_pipeline.tables.dataset import Dataset
 
@@ -27,6 +29,21 @@ def answer_events(dataset: Dataset) -> Events:
     return Events(learner, item, dataset.times("answers"), dataset.clock("answers"))
 
 
+class EventsByLearner:
+    """A table's events, grouped so that a few learners' are found quickly."""
+
+    def __init__(self, events: Events, user_ids: pd.Index) -> None:
+        self._events = events.take(np.argsort(events.learner, kind="stable"))
+        self._offsets = offsets_of(np.bincount(events.learner, minlength=len(user_ids)))
+        self._user_ids = user_ids
+
+    def of(self, user_ids: pd.Index) -> Events:
+        """These learners' events, with each learner numbered by their place."""
+        rows, lengths = select_runs(self._offsets, positions(self._user_ids, user_ids))
+        learner = np.repeat(np.arange(len(user_ids)), lengths)
+        return replace(self._events.take(rows), learner=learner)
+
+
 class AnswerArrays(NamedTuple):
     """`AnswerHistories`, as compiled code takes them."""
 
@@ -43,6 +60,23 @@ class Targets(NamedTuple):
     seen: np.ndarray  # the learner's rows before this one may be used, and no others
     question: np.ndarray
     time: np.ndarray  # seconds; NaN if undated
+    # Whether the views between the last row seen and the next may be used. False sorts first.
+    with_next_views: np.ndarray
+
+
+@dataclass(frozen=True)
+class Views:
+    """One row per view, in order. Learner `u` has those from `offsets[u]` to `offsets[u + 1]`."""
+
+    offsets: np.ndarray
+    after: np.ndarray  # how many of the learner's answers come before it
+    video: np.ndarray
+    concepts: sparse.csr_array  # (videos, concepts)
+
+    def select(self, learners: np.ndarray) -> "Views":
+        """These learners' views, numbered in the order given. Learner -1 has none."""
+        rows, lengths = select_runs(self.offsets, learners)
+        return Views(offsets_of(lengths), self.after[rows], self.video[rows], self.concepts)
 
 
 @dataclass(frozen=True)
@@ -54,6 +88,7 @@ class AnswerHistories:
     question: np.ndarray
     correct: np.ndarray
     time: np.ndarray  # seconds; NaN if undated
+    views: Views | None = None  # for a model that reads them
 
     @classmethod
     def in_order(cls, events: Events, learners: int) -> tuple["AnswerHistories", np.ndarray]:
@@ -89,6 +124,7 @@ class AnswerHistories:
             self.question[rows],
             self.correct[rows],
             self.time[rows],
+            self.views and self.views.select(learners),
         )
 
     def arrays(self) -> AnswerArrays:
@@ -99,16 +135,29 @@ class AnswerHistories:
         marked = np.repeat(np.broadcast_to(learners, self.lengths.shape), self.lengths)
         return replace(self, time=np.where(marked, np.nan, self.time))
 
+    def without_views(self, learners: np.ndarray) -> "AnswerHistories":
+        """The same rows, without the views of the marked learners."""
+        kept = np.where(learners, -1, np.arange(len(learners)))
+        return replace(self, views=self.views and self.views.select(kept))
+
     def as_targets(self) -> Targets:
         """Each answer as a target, predicted from the moments before its own."""
-        return Targets(self.learner, self.seen, self.question.astype(np.int64), self.time)
+        question = self.question.astype(np.int64)
+        return Targets(self.learner, self.seen, question, self.time, np.ones(len(self), bool))
 
-    def targets_after(self, learner: np.ndarray, seen: np.ndarray, question: np.ndarray) -> Targets:
+    def targets_after(
+        self,
+        learner: np.ndarray,
+        seen: np.ndarray,
+        question: np.ndarray,
+        with_next_views: np.ndarray | bool = True,
+    ) -> Targets:
         """Targets straight after the rows before `seen`, so that no time has passed."""
         time = np.full(len(seen), np.nan)
         has_history = seen > self.offsets[learner]
         time[has_history] = self.time[seen[has_history] - 1]
-        return Targets(learner, seen, question.astype(np.int64), time)
+        flags = np.full(len(seen), with_next_views)
+        return Targets(learner, seen, question.astype(np.int64), time, flags)
 
 
 def blocks(costs: np.ndarray, budget: int) -> Iterator[np.ndarray]:

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ackrec.queries import Query, positions
-from ackrec.tracing.histories import AnswerHistories, answer_events, answer_items
+from ackrec.queries import Query
+from ackrec.tracing.histories import AnswerHistories, EventsByLearner, answer_events, answer_items
 from ackrec.tracing.question_encoder import QuestionEncoder
 from ackrec.tracing.questions import Questions
+from ackrec.tracing.views import StoredViews, has_views, with_views
 from data_pipeline.base.messages import counted, first_few, warn
 from data_pipeline.graph.overlap import joined, repeated_rows
-from data_pipeline.graph.timeline import Events, offsets_of, select_runs
+from data_pipeline.graph.timeline import Events
 from data_pipeline.tables.dataset import Dataset
 
 
@@ -28,23 +29,29 @@ class LearnerAnswers:
 
 @dataclass(frozen=True)
 class StoredAnswers:
-    """The answers that a tracer was trained on."""
+    """The answers that a tracer was trained on, and the views if it reads any."""
 
     dataset: Dataset
     encoder: QuestionEncoder
+    views: StoredViews | None
 
     def learners(self, query: Query) -> LearnerAnswers:
-        """Look up the query's learners, and add its answers to their stored ones."""
+        """Look up the query's learners, and add its answers and views to their stored ones."""
         user_ids = self._asked_about(query)
         is_dated = np.full(len(user_ids), self.dataset.clock("answers") == "timestamp")
         if not query.has("answers"):
-            histories = AnswerHistories.in_order(self._events_of(user_ids), len(user_ids))[0]
+            histories = AnswerHistories.in_order(self._by_learner.of(user_ids), len(user_ids))[0]
+            histories = self._with_views(histories, query, user_ids, histories.time)
             return LearnerAnswers(user_ids, self.encoder.questions, histories, is_dated)
         everyone = query.with_other_learners(user_ids)
-        stored, (questions, given) = self._events_of(everyone), self.given(query, everyone)
+        stored, (questions, given) = self._by_learner.of(everyone), self.given(query, everyone)
         events = joined(stored, given.take(~repeated_rows(stored, given, "answers")))
-        events = events.take(events.learner < len(user_ids))
-        histories = AnswerHistories.in_order(events, len(user_ids))[0]
+        asked = np.flatnonzero(events.learner < len(user_ids))
+        histories, order = AnswerHistories.in_order(events.take(asked), len(user_ids))
+        # Undated answers have only just happened, whatever time they were given to follow the rest.
+        is_undated = (asked[order] >= len(stored.item)) & (given.clock != "timestamp")
+        times = np.where(is_undated, np.nan, histories.time)
+        histories = self._with_views(histories, query, user_ids, times)
         if given.clock != "timestamp":
             # With no stored answer to follow, undated ones have no time at all.
             histories = histories.undated(~np.isin(np.arange(len(user_ids)), stored.learner))
@@ -67,6 +74,20 @@ class StoredAnswers:
             )
         return questions, replace(events, item=answer_items(question, answers))
 
+    def with_given_views(self, histories: AnswerHistories, dataset: Dataset) -> AnswerHistories:
+        """Add a dataset's views to the histories of its answers, and none of the stored ones."""
+        if self.views is None or not has_views(dataset):
+            return histories
+        query = Query(None, dataset.tables, dataset)
+        return with_views(histories, *self.views.given(query, dataset.ids["learner"]))
+
+    def _with_views(
+        self, histories: AnswerHistories, query: Query, user_ids: pd.Index, times: np.ndarray
+    ) -> AnswerHistories:
+        if self.views is None:
+            return histories
+        return with_views(histories, *self.views.of_learners(query, user_ids), times)
+
     def _asked_about(self, query: Query) -> pd.Index:
         """The named learners; else those with answers in the history; else all who have any."""
         if query.user_ids is not None:
@@ -74,18 +95,6 @@ class StoredAnswers:
         dataset = query.dataset if query.dataset and "answers" in query.tables else self.dataset
         return dataset.ids["learner"][dataset.named("answers", "user_id")]
 
-    def _events_of(self, user_ids: pd.Index) -> Events:
-        """These learners' stored answers, with each learner numbered by their place."""
-        events, offsets = self._by_learner
-        stored = positions(self.dataset.ids["learner"], user_ids)
-        rows, lengths = select_runs(offsets, stored)
-        learner = np.repeat(np.arange(len(user_ids)), lengths)
-        return replace(events.take(rows), learner=learner)
-
     @cached_property
-    def _by_learner(self) -> tuple[Events, np.ndarray]:
-        """The stored answers grouped by learner, and where each learner's begin."""
-        events = answer_events(self.dataset)
-        order = np.argsort(events.learner, kind="stable")
-        lengths = np.bincount(events.learner, minlength=self.dataset.size("learner"))
-        return events.take(order), offsets_of(lengths)
+    def _by_learner(self) -> EventsByLearner:
+        return EventsByLearner(answer_events(self.dataset), self.dataset.ids["learner"])

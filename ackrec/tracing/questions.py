@@ -81,3 +81,4 @@ class InputSizes:
     question_answers: np.ndarray  # training answers to each question
     concept_answers: np.ndarray  # and to each concept; the last column is "no concept"
     vector_size: int
+    has_views: bool = False  # in training

@@ -19,6 +19,7 @@ from ackrec.tracing.mastery_rule import MasteryEstimates, mastery_from_predictio
 from ackrec.tracing.models import TRACERS
 from ackrec.tracing.models.base import TracerSettings
 from ackrec.tracing.questions import Questions
+from ackrec.tracing.views import StoredViews
 from ackrec.trained import TrainedModel
 from ackrec.training.run import Curve, Run
 from data_pipeline.base.messages import counted, first_few, warn
@@ -37,6 +38,7 @@ _FIGURES = {
 }
 _COLUMNS = 3 + len(_FIGURES)
 _NEWCOMER = "No answers are known for {learners}, whose mastery is that of a newcomer."
+_VIEWER = "No answers are known for {learners}, whose mastery rests on views alone."
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,9 @@ class Tracer(TrainedModel):
         calibrated: CalibratedModel,
     ) -> None:
         super().__init__(name, settings, curve, dataset)
-        self._calibrated, self._stored_answers = (
-            calibrated,
-            StoredAnswers(dataset, calibrated.encoder),
-        )
+        self._calibrated, self.reads_views = calibrated, calibrated.reads_views
+        views = StoredViews(dataset) if self.reads_views else None
+        self._stored_answers = StoredAnswers(dataset, calibrated.encoder, views)
         # Only a concept that has a question has a typical one.
         self._assessed = dataset.named("question_concepts", "concept_id")
         self.concept_ids = dataset.ids["concept"][self._assessed]
@@ -94,7 +95,7 @@ class Tracer(TrainedModel):
     def predict(
         self, data: Data, dates: DateOrder | None = None, encoding: str | None = None
     ) -> pd.DataFrame:
-        """Predict each answer from that learner's earlier answers in the same data.
+        """Predict each answer from that learner's earlier answers and views in the same data.
 
         Args:
             data: A data folder, or DataFrames by table, with answers.
@@ -111,6 +112,7 @@ class Tracer(TrainedModel):
         histories, order = AnswerHistories.in_order(events, dataset.size("learner"))
         # A model that never learned what a gap means must not be shown one.
         histories = histories.undated(self.dataset.clock("answers") != "timestamp")
+        histories = self._stored_answers.with_given_views(histories, dataset)
         probability = np.empty(len(order))
         probability[order] = self._calibrated.probabilities(questions, histories)
         answers = dataset.tables["answers"][["user_id", "question_id", "correct"]]
@@ -134,7 +136,8 @@ class Tracer(TrainedModel):
 
         Args:
             users: The learners' ids. By default those in `history`, or else all who have answered.
-            history: New answers, as a data folder or DataFrames by table. They add to the stored.
+            history: New answers and views, as a data folder or DataFrames by table. They add to
+                the stored.
             dates: How to read a date such as 01/02/2024.
             practised: Keep only the concepts that each learner has answered on.
             encoding: The encoding of history files that are not Unicode.
@@ -172,7 +175,9 @@ class Tracer(TrainedModel):
             }
             for name, values in figures.items():
                 columns[name] = values[kept] if practised else values.ravel()
-        notes = {_NEWCOMER: learners.histories.lengths == 0}
+        is_new, views = learners.histories.lengths == 0, learners.histories.views
+        has_viewed = np.diff(views.offsets) > 0 if views else np.zeros_like(is_new)
+        notes = {_NEWCOMER: is_new & ~has_viewed, _VIEWER: is_new & has_viewed}
         return QueryResult(learners.user_ids, kept.sum(axis=1), columns, notes)
 
     @with_notes
@@ -183,7 +188,7 @@ class Tracer(TrainedModel):
 
         Args:
             user: The learner's id.
-            history: New answers, as a data folder or DataFrames by table. They add to the stored.
+            history: New answers and views, as in `mastery`.
             points: The most points in time, spread evenly from the first answer to the last.
 
         Returns:
@@ -231,11 +236,12 @@ class Tracer(TrainedModel):
         return self._stored_answers.learners(query)
 
     def given_learners(self, dataset: Dataset) -> LearnerAnswers:
-        """A dataset's learners with its answers alone, and none of their stored ones."""
+        """A dataset's learners with its answers and views alone, and none of their stored ones."""
         user_ids = dataset.ids["learner"]
         query = Query(user_ids, dataset.tables, dataset)
         questions, events = self._stored_answers.given(query, user_ids)
         histories, _ = AnswerHistories.in_order(events, len(user_ids))
+        histories = self._stored_answers.with_given_views(histories, dataset)
         is_dated = self.dataset.clock("answers") == events.clock == "timestamp"
         return LearnerAnswers(
             user_ids, questions, histories.undated(not is_dated), np.full(len(user_ids), is_dated)
@@ -321,8 +327,9 @@ class Tracer(TrainedModel):
         if "answers" not in query.tables:
             if history is not None and query.user_ids is None:
                 history.require("answers", purpose="A history for mastery")
-            if query.tables:
-                warn("Only answers count for mastery, and the history has none.")
+            if query.tables and not (self.reads_views and "views" in query.tables):
+                read = "answers and views" if self.reads_views else "answers"
+                warn(f"Only {read} count for mastery, and the history has none.")
         elif history is not None and history.has("question_concepts"):
             asked = history.named("answers", "question_id")
             named = history.ids["concept"][history.counts("question_concepts")[asked].indices]
@@ -350,9 +357,15 @@ class Tracer(TrainedModel):
         after = _Points(answers.learner[pair], answers.moment_end, answers.concept[pair])
         # All in one call, so that the model reads each history once.
         points = _Points(*map(np.concatenate, zip(before, after, asked, strict=True)))
-        order = np.lexsort((points.seen, points.learner))
+        # What is watched after an answer counts from the next one on.
+        with_next_views = np.repeat(
+            [True, False, True], [len(p.seen) for p in (before, after, asked)]
+        )
+        order = np.lexsort((with_next_views, points.seen, points.learner))
         typical = self._calibrated.encoder.typical(self._assessed[points.column[order]])
-        targets = histories.targets_after(points.learner[order], points.seen[order], typical)
+        targets = histories.targets_after(
+            points.learner[order], points.seen[order], typical, with_next_views[order]
+        )
         predicted = np.empty(len(order))
         predicted[order] = self._calibrated.mastery(questions, histories, targets)
         prior, later, rest = np.split(predicted, np.cumsum([len(before.seen), len(after.seen)]))

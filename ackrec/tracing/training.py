@@ -13,6 +13,7 @@ from ackrec.tracing.models import DEFAULT_MODEL, TRACERS
 from ackrec.tracing.models.base import TracerSettings
 from ackrec.tracing.pretrained_concepts import ConceptSource, concept_vectors
 from ackrec.tracing.tracer import Tracer
+from ackrec.tracing.views import has_views, view_events, with_views
 from ackrec.trained import TrainingJob
 from ackrec.training.run import Run, size_remedy
 from data_pipeline.base.memory import memory_guard
@@ -42,8 +43,13 @@ def fit_tracer(
 ) -> Tracer:
     """Train on `tracing_data`. `validation` has the same ids, and other learners' answers."""
 
+    reads_views = settings.reads_views() and has_views(dataset)
+
     def histories(part: Dataset) -> AnswerHistories:
-        return AnswerHistories.in_order(answer_events(part), part.size("learner"))[0]
+        answers = AnswerHistories.in_order(answer_events(part), part.size("learner"))[0]
+        if reads_views:
+            return with_views(answers, view_events(part), part.counts("video_concepts"))
+        return answers
 
     settings = settings if concepts is None else settings.reusing_concepts()
     held_out = None if validation is None else histories(validation)
@@ -51,7 +57,10 @@ def fit_tracer(
     job = f"{run.label} on {counted(len(training), 'answer')}"
     with memory_guard(job, size_remedy(settings), [len(training)]):
         calibrated, curve = fit_model(kind, settings, dataset, training, held_out, run, concepts)
-    tables = {table: dataset.tables[table] for table in _STORED_TABLES if table in dataset.tables}
+    stored = (*_STORED_TABLES, "video_concepts") if reads_views else _STORED_TABLES
+    tables = {table: dataset.tables[table] for table in stored if table in dataset.tables}
+    if reads_views:
+        tables["views"] = dataset.tables["views"][["user_id", "video_id", "timestamp"]]
     return Tracer(name, settings, curve, replace(dataset, tables=tables), calibrated)
 
 

@@ -18,7 +18,7 @@ def warn(note: str) -> None:
     """Tell the user of something that does not stop the work: in the log, unless collected."""
     if (notes := _notes.get()) is None:
         log.warning(note)
-    else:
+    elif note not in notes:  # a recommender and a tracer may say the same of one history
         notes.append(note)
 
 

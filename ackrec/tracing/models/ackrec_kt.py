@@ -16,6 +16,7 @@ from ackrec.tracing.models.layers import (
     state_after,
 )
 from ackrec.tracing.models.neural import AnswerBatch, NeuralSettings, NeuralTracer, often_answered
+from ackrec.tracing.models.view_features import VIEW_FEATURE_COUNT, compute_view_features
 from ackrec.tracing.questions import InputSizes, Questions
 
 _LOGIT = int(COLUMNS["logit"])
@@ -32,6 +33,10 @@ class AckrecKTSettings(NeuralSettings):
     dropout: float = Field(0.25, ge=0, lt=1)
     averaging: float = Field(0.99, ge=0, lt=1)
     weight_decay: float = Field(0.05, ge=0)
+    views: bool = True  # read what was watched between answers, if both have timestamps
+
+    def reads_views(self) -> bool:
+        return self.views
 
 
 class AckrecKT(NeuralTracer):
@@ -42,11 +47,13 @@ class AckrecKT(NeuralTracer):
         super().__init__(settings, sizes)
         dim, ids = settings.dim, often_answered(sizes)
         self.embedding = QuestionEmbedding(sizes, dim, True, ids)
+        self.has_views = sizes.has_views
+        features = FEATURE_COUNT + VIEW_FEATURE_COUNT * sizes.has_views
         self.pairs = nn.Linear(dim, 2 * dim)
         # A past answer's features, its outcome and residual, and its difficulty times the outcome.
-        self.reading = nn.Linear(FEATURE_COUNT + 2 + len(_DIFFICULTY), dim)
+        self.reading = nn.Linear(features + 2 + len(_DIFFICULTY), dim)
         self.lstm = nn.LSTM(dim, dim, batch_first=True)
-        self.asking = nn.Linear(FEATURE_COUNT, dim)
+        self.asking = nn.Linear(features, dim)
         self.dropout = Dropout(settings.dropout)
         self.output = feed_forward([3 * dim, 2 * dim, dim, 1], settings.dropout)
         # Untrained, it adds nothing to the filters.
@@ -56,7 +63,10 @@ class AckrecKT(NeuralTracer):
     def features(
         self, questions: Questions, histories: AnswerHistories, targets: Targets
     ) -> np.ndarray:
-        return compute_features(questions, histories, targets)
+        features = compute_features(questions, histories, targets)
+        if self.has_views:
+            return np.hstack([features, compute_view_features(questions, histories, targets)])
+        return features
 
     def forward(self, batch: AnswerBatch) -> Tensor:
         past, targets = batch.past, batch.targets

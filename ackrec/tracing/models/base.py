@@ -26,6 +26,10 @@ class TracerSettings(Settings):
         """These settings, for a training that starts from a recommender's concepts."""
         return self
 
+    def reads_views(self) -> bool:
+        """Whether the model takes what was watched before each answer as evidence."""
+        return False
+
 
 class QuestionEmbeddingSettings(Settings):
     """How a neural model represents a question."""
