@@ -13,7 +13,7 @@ LITTLE_WORK = "handed in little or nothing"
 _SLIGHT, NOTABLE, _EXTREME = 0.1, 0.3, 1.5
 _MOST_TRAITS = 3  # on each side
 _LONGEST_NAME = 40
-_NUMBERED = re.compile(r"(\D{2,}?)[\s#.-]*\d.*")
+_NUMBERED = re.compile(r"(\D{2,}?)[\s#.:_(\[-]*\d.*")
 
 
 def describe(
@@ -63,9 +63,11 @@ def _phrase(z_scores: np.ndarray, words: list[str]) -> str:
 def _by_series(z_scores: np.ndarray, words: list[str]) -> dict[str, float]:
     """Take numbered columns such as Quiz 1 to Quiz 9 as one, where they tell the same story."""
     series: dict[str, dict[str, float]] = defaultdict(dict)
+    matches = (_NUMBERED.fullmatch(word) for word in words if not names_conduct(word))
+    stems = {found[0]: found[1] for found in matches if found}
+    stems |= {stem: stem for stem in stems.values()}  # of equal headings, the first has no number
     for word, z_score in zip(words, z_scores.tolist(), strict=True):
-        numbered = None if names_conduct(word) else _NUMBERED.fullmatch(word)
-        series[f"{numbered[1]} marks" if numbered else word][word] = z_score
+        series[f"{stems[word]} marks" if word in stems else word][word] = z_score
     traits: dict[str, float] = {}
     for name, members in series.items():
         values = np.array(list(members.values()))

@@ -196,6 +196,7 @@ def _indicators(
         return found_marks
     raise InputError(
         f"{cells.place} has no numeric column of marks beside the student id; its columns are: "
-        f"{first_few(cells.columns, 12)}. Add one for each indicator, such as a score, or name one "
-        f"with {parameter('keep')}."
+        f"{first_few(cells.columns, 12)}. Add one for each indicator, such as a score, and write "
+        f"letter grades as numbers. Name a column of numbers that was left out with "
+        f"{parameter('keep')}."
     )

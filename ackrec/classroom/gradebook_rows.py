@@ -34,6 +34,12 @@ _LABEL = (
     rf"(?i)^({_SCOPE} )?({_STATISTIC}|{_HEADING})"
     rf"( (score|mark|grade|points|général|générale|general|{_SCOPE})s?)?\.?( ?\(.*\)| ?%)?:?$"
 )
+# The title of a part of the class, which stands over its students.
+_PART = (
+    r"(?i)^((class|group|section|period|block|set|year|grade|room|team|table|cohort|klasse|gruppe"
+    r"|classe|groupe|grupo|turma)[ :#-]+(\d\w{0,3}|[a-z]\d*)"
+    r"|\d+(st|nd|rd|th) (period|block|hour|grade)|.{0,5}[\da-z一二三四五六七八九十)）][班组]):?$"
+)
 # These are also people's names, so the row's values must bear them out.
 _LABEL_OR_NAME = r"(?i)^(max|min|high|low|top|best|media)\.?:?$"
 _PREVIEW_ACCOUNT = (
@@ -57,6 +63,7 @@ def other_rows(
     sheet = _Sheet(cells, key, marks)
     found = sheet.labelled_rows()
     if len(cells) <= _LARGEST_SHEET and len(found) < len(cells):
+        found |= sheet.part_titles()
         found |= sheet.heading_rows(found)
         found |= sheet.opening_rows(found)
         found |= sheet.closing_rows(found)
@@ -117,6 +124,15 @@ class _Sheet:
             statistics = self._statistics(found | doubtful)
             found |= {row for row in doubtful if self._is_extreme(row, statistics)}
         return found
+
+    def part_titles(self) -> set[int]:
+        """Rows that hold only a title such as "Period 2", unless such rows have marks too."""
+        for name in dict.fromkeys([next(iter(self.cells.columns)), self.key]):
+            rows = np.flatnonzero(pc.match_substring_regex(self.cells.text(name), _PART)).tolist()
+            others = [other for other in self.cells.columns if other != name]
+            if rows and not any(self.cells.shown(other, row) for row in rows for other in others):
+                return set(rows)
+        return set()
 
     def heading_rows(self, known: set[int]) -> set[int]:
         """Rows under the header with no student's details, and full marks, dates or flags."""

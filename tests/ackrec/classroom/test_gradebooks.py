@@ -308,3 +308,23 @@ def test_a_handful_of_right_answers_is_not_a_high_score_and_a_folder_gives_names
     brief = result.students.set_index("user_id").loc["brief"]
     assert (brief["name"], brief.little_work, len(result.students)) == ("007", True, 11)
     assert result.centres.description[brief.cluster - 1] == "handed in little or nothing"
+
+
+@pytest.mark.parametrize("titles", [("Period 1", "Period 2"), ("Class 9A:", "3rd hour", "二班")])
+def test_titles_over_parts_of_the_class_are_no_students(titles):
+    frame = with_rows(two_halves(), ["Ann Group", None, None, None])
+    for at, title in enumerate(titles):
+        frame = with_rows(frame, [title, None, None, None], at=9 * at)
+    book, notes = read(frame)
+    assert len(book.values) == 25 and all(title in notes for title in titles)
+
+
+def test_a_team_with_no_marks_is_no_title():
+    teams = two_halves().assign(Name=[f"Team {n}" for n in range(24)])
+    assert len(read(with_rows(teams, ["Team 99", None, None, None]))[0].values) == 25
+
+
+@pytest.mark.parametrize("heading", ["Quiz ({})", "Quiz [{}]", "Quiz: {}", "Quiz_{}"])
+def test_a_series_is_named_without_the_signs_before_its_numbers(heading):
+    names = ["Quiz", heading.format(2), heading.format(3)]
+    assert describe(np.ones((1, 3)), names) == ["high Quiz marks"]
