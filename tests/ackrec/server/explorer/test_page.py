@@ -149,10 +149,13 @@ def test_a_newcomer_behind_a_token_by_mouse(platform, start, open_page):
     client = start(platform.model_file, None, "clé-密码")
     visit = open_page(f"{client.base_url}/", PHONE)
     page = visit.page
+    assert page.is_visible("#token-help")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     page.fill("#token", "clé-密码")
     assert visit.requests == []
     page.click("#unlock button")
     wait_for(page, "#learner")
+    assert not page.is_visible("#token-help")
     page.fill("#learner", "u1")  # a part of other ids, but nobody's
     page.press("#learner", "Enter")
     wait_for(page, "#list-notes .note")
