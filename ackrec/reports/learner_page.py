@@ -31,6 +31,7 @@ class PageControls:
     action: str  # where forms are posted
     session: str  # the token that they carry
     link: Callable[[Suggestion], str]
+    class_report: str | None = None  # where a teacher posts to get back to it
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,10 @@ class LearnerPages:
         remarks = {"offline": not learner.is_complete, "instructor": session.is_instructor}
         # Relative, so that they hold under a proxy's prefix, from /lti/ and /learner/ alike.
         controls = PageControls(
-            "../learner/page", self.sealer.seal(session), partial(self._link, session, learner)
+            "../learner/page",
+            self.sealer.seal(session),
+            partial(self._link, session, learner),
+            "../learner/class" if session.is_instructor and session.course_id else None,
         )
         language = self._language(session.language)
         html = learner_page(

@@ -216,7 +216,9 @@ class OpenEdxLms:
         return LearnerView(client, client.post(form.action, data=dict(form.fields)))
 
     def _unit(self, query):
-        source = escape(self.login_url(query["user"], query["course"]))
+        source = escape(
+            self.login_url(query["user"], query["course"], query.get("role", "student"))
+        )
         frame = f'<iframe title="Tool" src="{source}" width="100%" height="800"></iframe>'
         return f"<!doctype html><title>Unit</title>{frame}"
 

@@ -76,6 +76,21 @@ def test_a_whole_visit_by_keyboard(unit, tool, openedx, school):
     assert opened.value.evaluate(set_cookie) == "a=1"
 
 
+def test_a_teacher_goes_from_the_class_report_to_the_learners_page_and_back(
+    open_page, openedx, tool
+):
+    visit = open_page("about:blank", 390)
+    visit.page.set_default_timeout(120_000)
+    visit.page.goto(f"{openedx.site.url}/unit?user=someone&course=4&role=staff")
+    shown = visit.page.frame_locator("iframe")
+    shown.get_by_role("link", name="Hard concepts").click()
+    assert visit.page.frames[1].evaluate("document.documentElement.scrollWidth <= innerWidth")
+    shown.get_by_role("button", name="See the page that learners get").click()
+    shown.get_by_role("button", name="Back to the class report").click()
+    assert "15 learners" in shown.locator(".finding").inner_text()
+    assert visit.errors == []
+
+
 def test_another_site_cannot_frame_the_page(open_page, new_site, openedx, tool):
     stranger = new_site()
     stranger.routes["/unit"] = openedx.site.routes["/unit"]

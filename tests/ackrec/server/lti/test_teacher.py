@@ -51,7 +51,7 @@ def test_a_teacher_sees_their_own_course_alone(tool, moodle, school):
 )
 def test_no_other_role_gets_the_report(tool, moodle, view_of, role):
     page = teach(moodle, tool, "4", role)
-    assert page.titles("continue") and not listed(page)
+    assert page.titles("continue") and not listed(page) and "class report" not in page.text
     session = page.html.forms[0].fields["session"]
     asked = view_of(tool, tool.post("/learner/class", data={"session": session}))
     assert asked.status == 403 and not listed(asked)
