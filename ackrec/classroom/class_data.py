@@ -1,6 +1,7 @@
 """What a teacher's report may know at a time: the courses, their learners and their work."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,12 +12,13 @@ from ackrec.classroom.class_cut import NEVER, UNDATED, cut_at, times_of
 from ackrec.classroom.class_dates import CourseSpan, course_span
 from ackrec.classroom.class_members import ITEM_COLUMNS, PlacedRows, Placement
 from ackrec.queries import Time, time_of_asking
-from data_pipeline.base.messages import InputError, first_few, warn
+from data_pipeline.base.messages import InputError, first_few, printable, warn
 from data_pipeline.base.parameters import parameter
 from data_pipeline.tables.dataset import Dataset, Ids, id_index
 from data_pipeline.tables.schema import DateOrder
 
 ONLY_COURSE = "all"  # the course_id of data that has no courses
+_MOST_UNDATED = 200  # courses that are reported on unasked, though nothing shows that they run
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,16 +76,21 @@ class ClassData:
         return cls(time, past.without("outcomes"), _courses(past, time))
 
     def select(self, course_ids: Ids | None = None) -> list[Course]:
-        """The named courses, or else those that are running. If none is, the last to run."""
-        if course_ids is not None and len(wanted := id_index(course_ids)):
+        """The named courses or "all", or else those that run. If none does, the last to run."""
+        wanted = [] if course_ids is None else id_index(course_ids).tolist()
+        wants_all = wanted == [ONLY_COURSE] and ONLY_COURSE not in self.courses
+        if wanted and not wants_all:
             return [self._named(course_id) for course_id in wanted]
         peopled = [course for course in self.courses.values() if len(course.enrolled)]
-        if running := [course for course in peopled if course.span.is_running]:
-            return running
         if not peopled:
             raise InputError(
                 f"No course has a learner on {self._date}. Give another {parameter('as_of')}."
             )
+        if wants_all:
+            return peopled
+        if running := [course for course in peopled if course.span.is_running]:
+            _refuse_many_undated(running)
+            return running
         ended = [course for course in peopled if course.has_ended]
         if not ended:
             warn(f"No course has begun by {self._date}, so the report is of all with learners.")
@@ -114,8 +121,25 @@ class ClassData:
         near += difflib.get_close_matches(typed, spellings, n=10)
         choices = dict.fromkeys(spellings[spelling] for spelling in near)
         lead = "The nearest are" if choices else "The courses are"
-        listed = first_few(choices or self.courses, 5) or "none"
+        listed = _listed(self.courses[known] for known in choices or self.courses) or "none"
         raise InputError(f'Unknown course "{course_id}". {lead}: {listed}.')
+
+
+def _refuse_many_undated(courses: list[Course]) -> None:
+    undated = [course for course in courses if course.span.start == UNDATED]
+    if len(undated) > _MOST_UNDATED:
+        largest = sorted(undated, key=lambda course: -len(course.enrolled))
+        raise InputError(
+            f"{len(undated):,} courses have no dates to tell which are running. Name some with "
+            f'{parameter("courses")}, or give it "{ONLY_COURSE}" for a page on each. '
+            f"The largest are: {_listed(largest)}."
+        )
+
+
+def _listed(courses: Iterable[Course]) -> str:
+    """With their names, as a teacher may not know a course by its id."""
+    labels = (one.course_id + f" ({one.name})" * (one.name != one.course_id) for one in courses)
+    return printable(first_few(labels, 5))
 
 
 def _courses(dataset: Dataset, as_of: int) -> dict[str, Course]:

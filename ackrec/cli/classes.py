@@ -19,7 +19,9 @@ def class_report(
     courses: Annotated[
         list[str] | None,
         typer.Option(
-            "--course", metavar="ID", help="By default, all that are running; may be repeated."
+            "--course",
+            metavar="ID",
+            help="Or `all`; may be repeated. By default, those that are running.",
         ),
     ] = None,
     as_of: Annotated[

@@ -129,3 +129,23 @@ def test_an_unknown_course_is_refused_with_the_near_ones(platform):
 def test_a_time_before_any_learner_is_refused():
     with pytest.raises(InputError, match="No course has a learner on 2020-01-01"):
         at("2020-01-01", views=table(VIEWS, "a v 2024-01-01")).select()
+
+
+def test_a_near_course_is_given_with_its_name():
+    courses, enrolled = table("course_id name", "158 Algebra"), table("user_id course_id", "a 158")
+    with pytest.raises(InputError, match=r"The nearest are: 158 \(Algebra\)\."):
+        at(None, courses=courses, enrollments=enrolled).select("algebra")
+
+
+def test_many_courses_with_no_dates_are_reported_on_only_if_asked(monkeypatch):
+    monkeypatch.setattr("ackrec.classroom.class_data._MOST_UNDATED", 1)
+    tables = {
+        "enrollments": table("user_id course_id", "a A", "b B", "c B"),
+        "course_videos": table("course_id video_id", "A v", "B w"),
+    }
+    views = table(VIEWS, "a v 2024-03-01", "b w 2024-03-01")
+    undated = at("2024-03-02", views=views.drop(columns="timestamp"), **tables)
+    with pytest.raises(InputError, match=r"2 courses have no dates.*The largest are: B, A\."):
+        undated.select()
+    assert ids(undated.select("all")) == ["A", "B"]
+    assert ids(at("2024-03-02", views=views, **tables).select()) == ["A", "B"]
