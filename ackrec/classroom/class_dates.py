@@ -19,11 +19,13 @@ class CourseSpan(NamedTuple):
 
     Attributes:
         end: When it ended, or NEVER if it has not.
+        has_closed: Whether its closing date has passed, so that `end` is no guess.
     """
 
     start: int
     end: int
     is_running: bool
+    has_closed: bool = False
 
 
 def course_span(
@@ -38,8 +40,9 @@ def course_span(
         start = int(np.quantile(firsts, _EARLY_SHARE, method="lower"))
     has_begun = opens <= as_of and (opens > UNDATED or len(times) > 0)
     if closes != NEVER:
-        is_over = closes < as_of
-        return CourseSpan(start, closes if is_over else NEVER, opens <= as_of and not is_over)
+        if closes < as_of:
+            return CourseSpan(start, closes, False, has_closed=True)
+        return CourseSpan(start, NEVER, opens <= as_of)
 
     has_result = members["passed"].notna()
     if not len(days):

@@ -72,7 +72,7 @@ def class_report(
 
     Args:
         data: A data folder, DataFrames by table name, or a `Dataset`.
-        courses: The courses' ids. By default, all that are running.
+        courses: The courses' ids, or "all". By default, those that are running.
         as_of: The time of the report, by default now. Nothing dated later is used.
         tracer: A tracer or its file, to estimate mastery. Without one, answers are counted.
         dates: How to read a date such as 01/02/2024.
@@ -173,6 +173,7 @@ def _summary(
         **{state.replace(" ", "_"): counts[state] for state in participation.STATES},
         "start": start,
         "end": end,
+        "has_closed": course.span.has_closed,
         "last_active": last_active,
         "has_question_tags": content.has_question_tags,
         "has_prerequisites": content.prerequisites.nnz > 0,

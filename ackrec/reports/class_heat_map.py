@@ -12,7 +12,7 @@ from data_pipeline.base.messages import counted
 _MOST_CONCEPTS = 20
 _WHOLE_CLASS, _NAMED_OF_LARGE_CLASS = 60, 25
 _FIFTHS = ("Weakest fifth", "Second fifth", "Middle fifth", "Fourth fifth", "Strongest fifth")
-_LEVELS = (0.4, WEAK, MASTERED)
+_LEVELS = (40, round(100 * WEAK), round(100 * MASTERED))
 
 
 class HeatRow(NamedTuple):
@@ -51,7 +51,7 @@ def heat_map(course: CourseTables) -> dict[str, Any]:
 def _row(label: str, mastery: pd.Series | np.ndarray) -> HeatRow:
     # Rounded down, so that a number never lies outside the range of its shade.
     cells = [
-        None if np.isnan(value) else (int(100 * value), sum(value >= level for level in _LEVELS))
-        for value in mastery
+        None if np.isnan(value) else (int(value), sum(value >= level for level in _LEVELS))
+        for value in np.round(100 * mastery, 4)  # 100 × 0.58 falls just short of 58
     ]
     return HeatRow(label, cells)

@@ -1,13 +1,14 @@
 """A teacher's page on one course, and the index of several."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 import pandas as pd
 
-from ackrec.classroom.participation import NOT_STARTED
+from ackrec.classroom.participation import ACTIVE, FINISHED, NOT_STARTED, STARTED, STOPPED
 from ackrec.reports import class_sections
 from ackrec.reports.class_tables import CourseTables, day
 from ackrec.reports.page import Page
@@ -17,6 +18,15 @@ _FIRST_LEARNERS, _MOST_LEARNERS, _LEARNERS_IN_INDEX = 15, 2_500, 5
 _HIGH_RISK, _HIGH_SCORE = 0.5, 0.75
 _LEAST_CHANGE, _SHARP_RISE, _RISING_LEARNERS = 0.03, 0.1, 5
 _SMALL_CLASS, _MOST_ABSENT = 20, 10
+_ACTIVE_LEARNERS = 10
+_MOST_COURSES_WITH_LEARNERS = 50  # in the index, which would be too long to open
+_ENDINGS = {
+    FINISHED: "finished",
+    ACTIVE: "stayed to the end",
+    STOPPED: "stopped",
+    STARTED: "started",
+    NOT_STARTED: "never started",
+}
 _WEEK = pd.Timedelta(days=7)
 # The address is relative, so that it holds under a proxy's prefix, from /lti/ and /learner/ alike.
 _BUTTON = (
@@ -48,14 +58,16 @@ def index_page(courses: Sequence[CourseTables], files: Sequence[str]) -> Page:
         f"As of {day(courses[0].as_of)}",
     )
     page.template("class_style.html")
+    has_learners = len(courses) <= _MOST_COURSES_WITH_LEARNERS
     for course, file in zip(courses, files, strict=True):
+        first = _apart(course)[0].head(_LEARNERS_IN_INDEX) if has_learners else None
         page.template(
             "class_index.html",
             file=file,
             title=course.summary["name"],
             about=_about(course),
             finding=_finding(course),
-            learners=_learner_rows(course, _apart(course)[0].head(_LEARNERS_IN_INDEX)),
+            learners=[] if first is None else _learner_rows(course, first),
         )
     return page
 
@@ -84,26 +96,53 @@ def _about(course: CourseTables) -> str:
 
 
 def _finding(course: CourseTables) -> str:
-    learners, summary = course.learners, course.summary
-    high = int((learners["risk"].to_numpy() >= _high_risk(course)).sum())
-    if summary["not_started"] == len(learners):
+    summary = course.summary
+    if summary["not_started"] == summary["enrolled"]:
         sentences = ["No learner has any recorded activity in this course."]
-    elif summary["method"] == "rule":
-        first = ", ".join(_apart(course)[0]["label"].head(min(3, math.ceil(len(learners) / 5))))
-        sentences = [f"First in need of help: {first}."]
-    elif high:
-        verb = "is" if high == 1 else "are"
-        sentences = [f"{high:,} of {counted(len(learners), 'learner')} {verb} at high risk."]
+    elif pd.notna(summary["end"]):
+        sentences = [_how_it_ended(course)]
     else:
-        sentences = ["No learner is at high risk."]
+        sentences = [_first_in_need(course) if summary["method"] == "rule" else _at_risk(course)]
     if course.concepts["hard"].any():
         noun = "concept" if summary["has_question_tags"] else "question"
         sentences.append(f"The hardest {noun} is “{course.concepts['name'].iloc[0]}”.")
     if flagged := sum(map(bool, course.questions["flag"].tolist())):
         sentences.append(f"{counted(flagged, 'question')} need{'s' * (flagged == 1)} a look.")
-    if stop := class_sections.main_stop(course):
-        sentences.append(f"The most common place to stop is “{stop}”.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *filter(None, [class_sections.main_stop(course)])])
+
+
+def _how_it_ended(course: CourseTables) -> str:
+    counts = Counter(course.learners["state"].tolist())
+    parts = [f"{counts[state]:,} {words}" for state, words in _ENDINGS.items() if counts[state]]
+    return f"Of {counted(counts.total(), 'learner')}, {', '.join(parts)}."
+
+
+def _first_in_need(course: CourseTables) -> str:
+    """Names only those whom the rule sets above the rest."""
+    ranked, absent = _apart(course)
+    risk, most = ranked["risk"].to_numpy(), min(3, math.ceil(len(ranked) / 5))
+    first = ranked["label"][(risk >= _HIGH_RISK) & (risk > risk[most:].max(initial=0))].tolist()
+    if first:
+        # A bare number would read as a count.
+        names = ", ".join(f"learner {label}" if label.isdigit() else label for label in first)
+        sentence = f"First in need of help: {names}."
+    elif risk[0] >= _HIGH_RISK:
+        sentence = f"{(risk == risk[0]).sum():,} learners share the highest risk."
+    else:
+        sentence = f"No {'other ' * bool(len(absent))}learner stands out as in need of help."
+    if absent.empty:
+        return sentence
+    return f"{len(absent):,} of {len(course.learners):,} learners have not started. {sentence}"
+
+
+def _at_risk(course: CourseTables) -> str:
+    states = course.learners["state"][course.learners["risk"].to_numpy() >= _HIGH_RISK]
+    if states.empty:
+        return "No learner is at high risk."
+    verb, active = "is" if len(states) == 1 else "are", int((states == ACTIVE).sum())
+    reachable = f", {active:,} of them still active" * (0 < active < len(states))
+    everyone = counted(len(course.learners), "learner")
+    return f"{len(states):,} of {everyone} {verb} at high risk{reachable}."
 
 
 def _limits(course: CourseTables) -> list[str]:
@@ -117,8 +156,13 @@ def _limits(course: CourseTables) -> list[str]:
             "This is the course’s first week. It is too early to tell who has stopped, or to "
             "compare with last week. The list mainly shows who has done least so far."
         )
-    if pd.notna(end):
+    if summary["has_closed"]:
         notes.append(f"The course ended on {day(end)}, so the risks are those of that day.")
+    elif pd.notna(end):
+        notes.append(
+            f"The course seems to have ended on {day(end)}, so the risks are those of that day. "
+            "If it is still running, newer records are missing."
+        )
     elif course.as_of - last > _WEEK:
         notes.append(f"The latest activity is of {day(last)}. Newer records may be missing.")
     if summary["started"]:
@@ -161,6 +205,14 @@ def _who_needs_help(page: Page, course: CourseTables) -> None:
         page.text("Of those who have started:")
     others = ranked.iloc[_FIRST_LEARNERS:]
     _learner_list(page, course, ranked, _FIRST_LEARNERS, f"Show the other {len(others):,}")
+    # Where many have long gone, they fill the list, and hide those whom a word may still keep.
+    if len(others) and pd.isna(summary["end"]):
+        room = _ACTIVE_LEARNERS - (ranked["state"].head(_FIRST_LEARNERS) == ACTIVE).sum()
+        active = others[(others["state"] == ACTIVE) & (others["risk"] >= _high_risk(course))]
+        if room > 0 and len(active):
+            page.subsection("Others at high risk who are still active")
+            _learner_list(page, course, active.head(room), room, "")
+            others = others.drop(active.index[:room])
     rising = others[others["change"].to_numpy() >= _SHARP_RISE]
     if len(rising):
         page.subsection("Others whose risk rose most this week")

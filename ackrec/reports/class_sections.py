@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ackrec.classroom.hard_concepts import FEWEST_LEARNERS
 from ackrec.classroom.item_analysis import FEWEST_ANSWERS, TELLS_NOTHING, TOO_HARD, WRONG_KEY
 from ackrec.classroom.participation import QUIET_DAYS
 from ackrec.reports.class_heat_map import heat_map
@@ -44,6 +45,8 @@ def hard_concepts(page: Page, course: CourseTables) -> None:
         f"Mastery is {source} of a learner’s chance to get the next question on a concept right, "
         "or for marked work their average mark. Below 60% they are weak on it. A concept is hard "
         "if a third of its learners are weak."
+        + " Those who withdrew count in this list, and not in the map."
+        * bool(summary["left"])
     )
     if not summary["has_question_tags"]:
         page.text("No question is tagged with a concept, so each question stands for one here.")
@@ -56,6 +59,8 @@ def hard_concepts(page: Page, course: CourseTables) -> None:
     )
     if shown.empty:
         shown, caption = answered.head(3), "No concept is hard. These come nearest"
+        if answered["learners"].max() < FEWEST_LEARNERS:
+            caption = "Too few have answered to call a concept hard. The weakest so far"
     rows = [
         (row.name, _concept_remark(row), row.share_weak, f"{_weak(row):,} of {row.learners:,} weak")
         for row in shown.itertuples()
@@ -133,9 +138,17 @@ def _question_rows(questions: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def main_stop(course: CourseTables) -> str | None:
-    """The name of the resource after which most learners stopped, if more than one did."""
+    """A sentence on the resource after which most learners stopped, if one stands out.
+
+    The last resource is passed over: everyone who gets through them all ends there.
+    """
     stopped = course.videos["stopped"].to_numpy(int, na_value=0)
-    return course.videos["name"].iloc[stopped.argmax()] if stopped.max(initial=0) > 1 else None
+    most = stopped[:-1].max(initial=0)
+    if most < 2 or (stopped[:-1] == most).sum() > 1:
+        return None
+    lead = "Before the last resource, the" if stopped[-1] >= most else "The"
+    name = course.videos["name"].iloc[stopped[:-1].argmax()]
+    return f"{lead} most common place to stop is “{name}”."
 
 
 def where_learners_stop(page: Page, course: CourseTables) -> None:
@@ -160,9 +173,11 @@ def where_learners_stop(page: Page, course: CourseTables) -> None:
     if not videos["viewers"].any():
         page.text("No views of resources are recorded, so the place of stopping is not known.")
         return
-    if len(videos) > 1:
+    reached = videos[: videos["viewers"].to_numpy().nonzero()[0][-1] + 1]
+    if len(reached) > 1:
         caption = "Learners who opened each resource, from the first to the last"
-        _columns(page, caption, videos["name"].tolist(), videos["viewers"].tolist())
+        caption += " that anyone has opened" * (len(reached) < len(videos))
+        _columns(page, caption, reached["name"].tolist(), reached["viewers"].tolist())
     if videos["stopped"].isna().all():
         column, caption = "latest", "How far most learners have come; they may still be active"
     else:
@@ -200,7 +215,10 @@ def watched_again(page: Page, course: CourseTables) -> None:
 
 
 def _place(video: Any, videos: int) -> str:
-    return f"Resource {video.position:,} of {videos:,}; opened by {video.viewers:,}."
+    place = f"Resource {video.position:,} of {videos:,}"
+    if video.position == videos:
+        place = "The last resource"
+    return f"{place}; opened by {video.viewers:,}."
 
 
 def _bars(page: Page, caption: str, rows: Iterable[tuple[str, str, float, str]]) -> None:

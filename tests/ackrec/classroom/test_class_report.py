@@ -167,6 +167,93 @@ def test_each_course_has_a_page_of_its_own_in_which_names_stay_text(tmp_path):
     assert "one person can decide" in files[own] and "once 20 learners" in files[own]
 
 
+def page_on(folder, as_of=AS_OF, **tables):
+    return lxml.html.fromstring(written(tables, folder, as_of=as_of)["report.html"])
+
+
+def finding(page):
+    return page.find_class("finding")[0].text_content()
+
+
+def daily_views(days):
+    """Each learner opens a new resource on each of their days, counted from 1 January."""
+    start = pd.Timestamp("2024-01-01")
+    rows = [
+        (user, f"v{at:02}", start + pd.Timedelta(days=day))
+        for user, own in days.items()
+        for at, day in enumerate(own)
+    ]
+    return frame("user_id video_id timestamp", rows)
+
+
+@pytest.mark.parametrize(
+    ("days", "absent", "said"),
+    [
+        ({"2": [0], "a": range(20), "b": range(20)}, 0, "First in need of help: learner 2."),
+        ({"a": [0], "b": [0], "c": range(20)}, 0, "2 learners share the highest risk."),
+        ({"a": range(20)}, 0, "No learner stands out as in need of help."),
+        (
+            {"a": range(20), "b": range(20)},
+            11,
+            "11 of 13 learners have not started. No other learner stands out as in need of help.",
+        ),
+    ],
+)
+def test_the_rule_names_only_those_who_stand_out(tmp_path, days, absent, said):
+    enrolled = frame("user_id course_id", [(str(user), "A") for user in [*days, *range(absent)]])
+    page = page_on(tmp_path, "2024-01-21", views=daily_views(days), enrollments=enrolled)
+    assert finding(page).startswith(said)
+
+
+def test_those_who_have_long_gone_do_not_hide_the_active(tmp_path):
+    report = ackrec.class_report(ackrec.sample(), "k01", "2024-06-01")
+    ackrec.write_class_report(report, tmp_path)
+    page = lxml.html.parse(tmp_path / "report.html").getroot()
+    active = report.learners.query("state == 'active' and risk >= 0.5")["name"].tolist()
+    unfolded = page.xpath("//ul[contains(@class, 'class-risks')][not(ancestor::details)]//bdi")
+    names = [name.text for name in unfolded]
+    assert active and set(active[:10]) <= set(names) - set(names[:5])
+    assert len(names) == len(set(names))
+    assert f"{len(active)} of them still active" in finding(page)
+    assert report.videos["stopped"].idxmax() == len(report.videos) - 1
+    assert report.videos["name"].iloc[-1] not in finding(page)
+
+
+@pytest.mark.parametrize(("closes", "said"), [("2024-01-21", "ended"), ("", "seems to have ended")])
+def test_an_ended_course_says_how_it_went_and_whether_its_end_is_a_guess(tmp_path, closes, said):
+    page = page_on(
+        tmp_path,
+        views=daily_views({"a": range(2), "b": range(2), "c": range(20)}),
+        courses=frame("course_id closes", [("A", closes)]),
+        enrollments=frame("user_id course_id", [(user, "A") for user in "abcd"]),
+    )
+    assert finding(page) == (
+        "Of 4 learners, 1 stayed to the end, 2 stopped, 1 never started. "
+        "The most common place to stop is “v01”."
+    )
+    assert f"The course {said} on" in page.text_content()
+
+
+def test_two_marks_show_as_they_are_and_make_no_concept_easy(tmp_path):
+    answers = frame("user_id question_id correct", [("a", "q", 0.58), ("b", "q", 0.29)])
+    page = page_on(tmp_path, answers=answers)
+    assert {"58", "29"} <= {cell.text_content().strip() for cell in page.iter("td")}
+    assert "Too few have answered" in page.text_content()
+
+
+def test_the_chart_ends_at_the_last_resource_that_was_opened(tmp_path):
+    listed = frame("course_id video_id position", [("A", f"v{at:02}", at) for at in range(9)])
+    page = page_on(tmp_path, views=daily_views({"a": range(3)}), course_videos=listed)
+    assert len(page.find_class("class-columns")[-1].xpath(".//rect")) == 3
+
+
+def test_a_long_index_lists_no_learners(tmp_path, monkeypatch):
+    assert page_on(tmp_path / "short", **school()).find_class("class-risks")
+    monkeypatch.setattr("ackrec.reports.class_page._MOST_COURSES_WITH_LEARNERS", 1)
+    page = page_on(tmp_path / "long", **school())
+    assert len(page.xpath("//h2/a")) == 2 and not page.find_class("class-risks")
+
+
 def with_later_rows(tables):
     later = "2024-04-02"
     tables["views"].loc[99] = "a", "new video", later
