@@ -29,6 +29,8 @@ def read_settings(given: GivenSettings) -> dict[str, Any]:
     """The given settings as a dictionary."""
     if given is None or isinstance(given, Mapping):
         return dict(given or {})
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"The settings are {given!r}. Give a dictionary, or a TOML file's path.")
     try:
         return tomllib.loads("".join(text_blocks(Path(given))))
     except InputError as error:

@@ -39,6 +39,7 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in GUIDES if examples(page)])
 def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(MODELS, "entries", dict(MODELS.entries))  # an example may register one
     monkeypatch.chdir(tmp_path)
     Path("example.py").write_text("\n".join(examples(page)), "utf-8")
 
@@ -116,11 +117,13 @@ def test_the_platform_tutorial_ends_with_lists_over_http(follow):
     assert pd.read_csv("lists.csv")["name"].str.contains("Loops").any()
 
 
-def test_the_research_tutorial_ends_with_tables_for_a_paper(follow):
+def test_the_research_tutorial_ends_with_a_table_for_a_paper(follow, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)  # as for a script
     follow("researcher")
 
-    assert set(pd.read_csv("final/metrics.csv")["model"]) == {"ackrec-paper", "ease", "markov"}
-    assert "SameCourse" in Path("own/tables.tex").read_text("utf-8")
+    rows = re.findall(r"^(\S+) & .*\d\.\d{3}", Path("table.tex").read_text("utf-8"), re.M)
+    assert rows == ["SameCourse", "ackrec-paper", "ease", "markov"]
+    assert "[SameCourse]" in Path("tuned.toml").read_text("utf-8")
 
 
 def test_the_teachers_tutorial_prints_the_groups_that_it_shows(follow):

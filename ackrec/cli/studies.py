@@ -1,4 +1,4 @@
-"""`evaluate`, `split`, `ablate` and `tune`."""
+"""`evaluate`, `split`, `ablate`, `tune` and `table`."""
 
 import shutil
 from pathlib import Path
@@ -162,15 +162,16 @@ def ablate(
     over: Annotated[
         str,
         typer.Option(
-            metavar="STUDY", help="user-paths, concept-paths, variants, factors, dim or layers."
+            metavar="STUDY",
+            help="user-paths, concept-paths, variants, factors, dim, layers or any setting.",
         ),
     ],
     out: options.OutFolder,
-    model: Annotated[str, typer.Option(metavar="NAME", help="ackrec or ackrec-paper.")] = "ackrec",
+    model: Annotated[str, typer.Option(metavar="NAME", help=options.MODEL_HELP)] = "ackrec",
     values: Annotated[
         list[str] | None,
         typer.Option(
-            "--value", metavar="VALUE", help="Try this in place of the paper's; may be repeated."
+            "--value", metavar="VALUE", help="Try this in place of the usual ones; may be repeated."
         ),
     ] = None,
     split: Split = None,
@@ -188,7 +189,7 @@ def ablate(
     dates: options.Dates = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Vary one part of ACKRec, and write a report. Run it again to resume."""
+    """Vary one part of a model, and write a report. Run it again to resume."""
     from data_pipeline.base.output import check_folder
 
     check_folder(out, "ablate")
@@ -279,6 +280,58 @@ def tune(
     show(shown.dropna(axis="columns", how="all"))
     log.info(f"{tuned.summary} Use it with --config {out}.")
     stop_if_failed(tuned.failures, "trial", out)
+
+
+@app.command()
+def table(
+    results: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[NAME=]RESULTS...",
+            help="Folders from evaluate, ablate or kt evaluate, one per data set.",
+        ),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="FILE.tex", help="Write here, not to standard output."),
+    ] = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--metric",
+            metavar="METRIC",
+            help='A column; may be repeated. Default: "sampled HR@10" and "full NDCG@10", or AUC '
+            "and accuracy.",
+        ),
+    ] = None,
+    caption: Annotated[str | None, typer.Option(metavar="TEXT", help="As plain text.")] = None,
+    label: Annotated[str, typer.Option(metavar="TEXT", help="The LaTeX label.")] = "tab:results",
+) -> None:
+    """Make a paper's LaTeX table from several studies."""
+    if out is not None and out.suffix.lower() != ".tex":
+        raise InputError(f"{out}: the table is written as LaTeX. End the name with .tex.")
+    folders = _result_folders(results)
+
+    from ackrec.reports.paper_table import paper_table
+
+    made = paper_table(folders, metrics, caption, label)
+    if out is None:
+        print(made.latex(), end="")
+    else:
+        made.write(out)
+        log.info(f"Wrote {out}.")
+
+
+def _result_folders(given: list[str]) -> dict[str, str]:
+    folders: dict[str, str] = {}
+    for text in given:
+        name, is_named, folder = text.partition("=")
+        if not is_named or Path(text).is_dir():
+            name, folder = Path(text).resolve().name, text
+        if name in folders:
+            raise InputError(f'Two results are named "{name}". Name each, as NAME={folder}.')
+        folders[name] = folder
+    return folders
 
 
 def _score_files(given: list[str]) -> dict[str, str]:

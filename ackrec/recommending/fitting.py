@@ -5,7 +5,8 @@ from functools import cached_property
 
 from ackrec.metrics.ranks import gain
 from ackrec.recommending.models.base import FitContext, Model
-from ackrec.recommending.scoring import EvaluationSet, Scorer
+from ackrec.recommending.own_models import check_fitted
+from ackrec.recommending.scoring import EvaluationSet, Score, Scorer
 from ackrec.settings import Settings
 from ackrec.training.run import Run
 from data_pipeline.base.memory import release_unused
@@ -40,8 +41,12 @@ class Task:
 
 
 def validation_score(model: Model, evaluation_set: EvaluationSet) -> float:
+    return uncut_ndcg(Scorer(model), evaluation_set)
+
+
+def uncut_ndcg(score: Score, evaluation_set: EvaluationSet) -> float:
     """Full-ranking NDCG with no cutoff, which is steadier than NDCG@10 on few learners."""
-    return float(gain(evaluation_set.ranks(Scorer(model))["full_rank"].to_numpy()).mean())
+    return float(gain(evaluation_set.ranks(score)["full_rank"].to_numpy()).mean())
 
 
 def fit_trial(
@@ -51,6 +56,7 @@ def fit_trial(
     trial = kind(settings, evaluation_set.network, replace(run, label=f"{run.label}, validating"))
     with trial.guarded():
         trial.fit(FitContext(HORIZONS[task.split], lambda: validation_score(trial, evaluation_set)))
+    check_fitted(trial)
     return trial
 
 
@@ -68,6 +74,7 @@ def fit_model(kind: type[Model], settings: Settings, task: Task, run: Run) -> Mo
         release_unused()
     with model.guarded():
         model.fit(FitContext(HORIZONS[task.split], trial=trial, targets=task.targets))
+    check_fitted(model)
     if trial is not None:
         model.curve = trial.curve
     return model

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ackrec.recommending.models.graph_settings import GraphSettings
 from ackrec.reports import figures, findings, sections
 from ackrec.reports.page import Page
 from ackrec.studies.ablation import STUDIES, Ablation
@@ -37,13 +38,13 @@ def write_ablation(ablation: Ablation, folder: str | os.PathLike[str]) -> None:
 
 
 def ablation_page(study: Ablation) -> Page:
-    subject, order = _SUBJECTS[study.over][0], list(study.run_results)
+    subject, order = _subject(study)[0], list(study.run_results)
     page = Page(f"{study.model}: {subject}", finding(study), findings.about(study.protocol))
     sections.summary_table(page, study, order)
     for note in study.protocol.notes:
         page.note(note)
     page.text(_VARIANTS if study.over == "variants" else "")
-    page.text(sections.METAPATH_LETTERS if study.over.endswith("paths") else "")
+    page.text(sections.METAPATH_LETTERS if study.is_over_metapaths else "")
     _problems(page, study)
     _plots(page, study)
     _metapaths_section(page, study)
@@ -53,12 +54,21 @@ def ablation_page(study: Ablation) -> Page:
     sections.costs_section(page, study, order)
     options = {"--over": study.over, "--model": study.model, "--value": _custom_values(study)}
     sections.reproduce_section(page, study, "ablate", options, {study.model: study.base})
+    if study.is_of_object:
+        page.note(f"{study.model} was given from Python, so repeat this with ackrec.ablate.")
     return page
+
+
+def _subject(study: Ablation) -> tuple[str, str]:
+    """What is varied, and the template that names one of its values."""
+    if study.over in _SUBJECTS and isinstance(study.base, GraphSettings):
+        return _SUBJECTS[study.over]
+    return study.over, study.over + " = {}"
 
 
 def finding(study: Ablation) -> str:
     """State the result in a sentence or two."""
-    found = findings.conclusion(study, _SUBJECTS[study.over][1].format)
+    found = findings.conclusion(study, _subject(study)[1].format)
     found = f"The{found[3:]}" if found.startswith("the ") else found
     if study.problems:
         found += f" {len(study.problems)} of the {len(study.settings)} settings could not be run."
@@ -76,8 +86,10 @@ def finding(study: Ablation) -> str:
 
 def _custom_values(study: Ablation) -> list[str]:
     """List the values tried, or none if they are the study's defaults."""
-    key, paper_values = STUDIES[study.over]
     names = list(study.settings)
+    if study.over not in STUDIES or not isinstance(study.base, GraphSettings):
+        return names
+    key, paper_values = STUDIES[study.over]
     if paper_values is None:
         metapaths = getattr(study.base, key)
         is_default = len(names) == 2 ** len(metapaths) - 1 and names[-1] == "+".join(metapaths)
@@ -119,7 +131,7 @@ def _plots(page: Page, study: Ablation) -> None:
                 axes.plot(places, value[order], marker="o")
                 axes.vlines(places, low[order], high[order], color=figures.INK, linewidth=1.2)
                 axes.set_xticks(places, np.array(names)[order])
-                axes.set(xlabel=_SUBJECTS[study.over][0].capitalize(), ylabel=label)
+                axes.set(xlabel=_subject(study)[0].capitalize(), ylabel=label)
             else:
                 figures.bars(axes, names, value, low, high)
                 spaced = [figures.shorten(name.replace("+", " + "), 72) for name in names]

@@ -23,8 +23,8 @@ def measure_name(measure: Measure) -> str:
     return " ".join(measure)
 
 
-def rows_for(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
-    return frame[(frame["candidates"] == measure[0]) & (frame["metric"] == measure[1])]
+def rows_for(frame: pd.DataFrame, measure: Measure, among: str = "candidates") -> pd.DataFrame:
+    return frame[(frame[among] == measure[0]) & (frame["metric"] == measure[1])]
 
 
 def estimates(study: Comparison, measure: Measure) -> pd.DataFrame:

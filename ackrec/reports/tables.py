@@ -107,10 +107,10 @@ class ReportTable:
 
     def latex(self) -> str:
         """Export as a `table` that needs the booktabs package."""
-        styler = self._escaped(_latex).style.hide(axis="index")
+        styler = self._escaped(latex_text).style.hide(axis="index")
         return styler.to_latex(
             column_format="".join("r" if column.is_numeric else "l" for column in self.columns),
-            caption=_latex(self.caption),
+            caption=latex_text(self.caption),
             position_float="centering",
             hrules=True,
         )
@@ -125,6 +125,6 @@ def _markdown(text: str, bold: bool = False) -> str:
     return f"**{escaped}**" if bold else escaped
 
 
-def _latex(text: str, bold: bool = False) -> str:
+def latex_text(text: str, bold: bool = False) -> str:
     escaped = text.translate(_LATEX)
     return rf"\textbf{{{escaped}}}" if bold else escaped

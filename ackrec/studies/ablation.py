@@ -10,13 +10,14 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from ackrec.recommending.models import DEFAULT_MODEL, MODELS
+from ackrec.recommending.models import DEFAULT_MODEL
 from ackrec.recommending.models.base import Model, Unsupported
 from ackrec.recommending.models.graph_settings import GraphSettings
-from ackrec.settings import GivenSettings, checked_settings
+from ackrec.settings import GivenSettings, Settings, checked_settings
 from ackrec.studies import MAX_QUERIES
 from ackrec.studies.checkpoints import Checkpoints
 from ackrec.studies.comparison import MEASURES, Comparison
+from ackrec.studies.custom_models import ModelObject, ModelSpec, kind_of, name_of, settings_of
 from ackrec.studies.failures import describe_error, status_of
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.studies.runs import RunResult, plan_runs, run_model, total_seconds
@@ -48,9 +49,14 @@ class Ablation(Comparison):
     label: ClassVar[str] = "setting"
     model: str
     over: str
-    base: GraphSettings
-    settings: Mapping[str, GraphSettings]  # all that were asked for, in order
+    base: Settings
+    settings: Mapping[str, Settings]  # all that were asked for, in order
     problems: Mapping[str, tuple[str, str]]  # "unsupported" or "failed", and why
+    is_of_object: bool = False  # which no command can name
+
+    @property
+    def is_over_metapaths(self) -> bool:
+        return _is_over_metapaths(self.over, self.base)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -80,10 +86,10 @@ class Ablation(Comparison):
         `alone` is the primary measure with that `metapath` only, and `added` is the mean change
         when it joins a combination that lacked it.
         """
-        key, values = STUDIES[self.over]
+        key = setting_of(self.over)
         scores = {
             frozenset(getattr(self.settings[name], key)): score
-            for name, score in (self.primary_values.items() if values is None else ())
+            for name, score in (self.primary_values.items() if self.is_over_metapaths else ())
         }
         rows = []
         for metapath in dict.fromkeys(one for subset in scores for one in sorted(subset)):
@@ -101,7 +107,7 @@ class Ablation(Comparison):
 def ablate(
     data: Data,
     over: str,
-    model: str = DEFAULT_MODEL,
+    model: ModelSpec = DEFAULT_MODEL,
     split: str | None = None,
     cutoff: Cutoff = None,
     trust_undated: bool = False,
@@ -123,20 +129,28 @@ def ablate(
     The arguments that are not listed are those of `evaluate`.
 
     Args:
-        over: The study: user-paths, concept-paths, variants, factors, dim or layers.
-        model: ackrec or ackrec-paper.
-        values: The values to try in place of the paper's.
+        over: The study: user-paths, concept-paths, variants, factors, dim or layers; or the name
+            of any of the model's settings.
+        model: A model's name, or an object with `fit` and `score`.
+        values: The values to try, in place of the paper's or those of the model's `search_space`.
         checkpoints: A folder that keeps each finished run, so that a later call resumes.
 
     Returns:
         The tables of an evaluation by setting, and `paths` for a study of metapaths.
     """
-    if over not in STUDIES:
-        raise unknown("study", over, STUDIES)
-    model_type, base = MODELS[model], MODELS.settings([model], settings)[model]
-    if not isinstance(base, GraphSettings):
-        raise InputError(f"{model} has no metapaths or layers to vary. Use ackrec or ackrec-paper.")
-    planned, first = _study_settings(over, base, values, model), Run(seed, device)
+    model_name, kind = name_of(model), kind_of(model)
+    base = settings_of({model_name: kind}, settings)[model_name]
+    over = _checked_study(str(over), base, model_name)
+    if values is not None and (isinstance(values, str) or not isinstance(values, Iterable)):
+        values = [values]
+    if isinstance(kind, ModelObject) and checkpoints is not None:
+        raise InputError(
+            f"A stored run cannot tell whether {model_name} has changed since. Leave "
+            f"{parameter('checkpoints')} out."
+        )
+    if values is None and not (over in STUDIES and isinstance(base, GraphSettings)):
+        values = kind.search_space.get(setting_of(over), STUDIES.get(over, ("", ()))[1] or ())
+    planned, first = _study_settings(over, base, values, model_name), Run(seed, device)
     run_results: dict[str, list[RunResult]] = {}
     problems: dict[str, tuple[str, str]] = {}
     with without_repeats():
@@ -152,12 +166,18 @@ def ablate(
             max_queries,
         )
         runs = plan_runs(protocol, len(planned), first, seeds)
-        store = Checkpoints(None if checkpoints is None else Path(checkpoints), protocol, model)
+        if isinstance(kind, ModelObject):
+            runs = kind.runs_of(runs)
+        folder = None if checkpoints is None else Path(checkpoints)
+        store = Checkpoints(folder, protocol, model_name)
         for number, (name, varied) in enumerate(planned.items(), 1):
             reused = store.reused
-            run_once = partial(run_model, protocol, model_type, varied, name)
             try:
-                _check_metapaths(model_type, varied, over, protocol, first)
+                if isinstance(kind, ModelObject):
+                    run_once = partial(kind.run, protocol, varied)
+                else:
+                    _check_metapaths(kind, varied, over, protocol, first)
+                    run_once = partial(run_model, protocol, kind, varied, name)
                 run_results[name] = [store.load_or_run(varied, run, run_once) for run in runs]
             except Exception as error:
                 problems[name] = status_of(error), describe_error(error)
@@ -169,16 +189,41 @@ def ablate(
     if not run_results:
         name, (_, cause) = next(iter(problems.items()))
         raise InputError(f"No setting of the study {over} could be run. For {name}: {cause}")
-    return Ablation(protocol, runs, run_results, model, over, base, planned, problems)
+    is_of_object = isinstance(kind, ModelObject)
+    return Ablation(
+        protocol, runs, run_results, model_name, over, base, planned, problems, is_of_object
+    )
+
+
+def setting_of(over: str) -> str:
+    """The setting that a study varies."""
+    return STUDIES[over][0] if over in STUDIES else over
+
+
+def _is_over_metapaths(over: str, base: Settings) -> bool:
+    return isinstance(base, GraphSettings) and over in STUDIES and STUDIES[over][1] is None
+
+
+def _checked_study(over: str, base: Settings, model: str) -> str:
+    """The study's name. A setting that the paper studies may stand for its study."""
+    keys = list(type(base).model_fields)
+    studies = {key: study for study, (key, _) in STUDIES.items() if key in keys}
+    if setting_of(over) in keys:
+        return studies.get(over, over) if isinstance(base, GraphSettings) else setting_of(over)
+    if over in STUDIES:
+        own = f", or vary one of its own: {', '.join(keys)}" if keys else ""
+        raise InputError(
+            f"{model} has no setting {setting_of(over)}. Use ackrec or ackrec-paper{own}."
+        )
+    raise unknown("study", over, [studies.get(key, key) for key in keys])
 
 
 def _study_settings(
-    over: str, base: GraphSettings, values: Iterable[Any] | None, model: str
-) -> dict[str, GraphSettings]:
+    over: str, base: Settings, values: Iterable[Any] | None, model: str
+) -> dict[str, Settings]:
     """The study's settings by name, all checked before any is trained."""
-    key, paper_values = STUDIES[over]
-    is_over_metapaths = paper_values is None
-    if is_over_metapaths and base.variant == "h":
+    key, is_over_metapaths = setting_of(over), _is_over_metapaths(over, base)
+    if is_over_metapaths and getattr(base, "variant", None) == "h":
         raise InputError(f"The variant h ignores node types. Use another to study {over}.")
     if values is None and is_over_metapaths:
         given = getattr(base, key)
@@ -188,12 +233,14 @@ def _study_settings(
                 f"{_MOST_METAPATHS}, or name the combinations with {parameter('values')}."
             )
         values = [some for size in range(len(given)) for some in combinations(given, size + 1)]
-    named = {}
-    for value in (paper_values or ()) if values is None else values:
+    named: dict[str, Settings] = {}
+    for value in (STUDIES[over][1] or ()) if values is None else values:
         # A combination may be given as it is named: U-K-U+U-C-U.
         if is_over_metapaths and isinstance(value, str):
             value = value.replace("+", ",")
-        varied = checked_settings(type(base), base.model_dump() | {key: value}, model)
+        varied = checked_settings(
+            type(base), base.model_dump(exclude_unset=True) | {key: value}, model
+        )
         checked = getattr(varied, key)
         # A combination is one setting in whichever order it is given.
         if is_over_metapaths and any(set(checked) == set(getattr(o, key)) for o in named.values()):
@@ -201,21 +248,21 @@ def _study_settings(
         named["+".join(checked) if is_over_metapaths else str(checked)] = varied
     if not named:
         raise InputError(
-            f"There is no value to try. Give some, or leave {parameter('values')} out."
+            f"There is no value to try for {key}. Give some with {parameter('values')}."
         )
     return named
 
 
 def _check_metapaths(
     model_type: type[Model],
-    settings: GraphSettings,
+    settings: Settings,
     over: str,
     protocol: EvaluationProtocol,
     run: Run,
 ) -> None:
     """Refuse a metapath that the data lacks, which the model would silently skip."""
-    key, paper_values = STUDIES[over]
-    for metapath in getattr(settings, key) if paper_values is None else ():
+    key = setting_of(over)
+    for metapath in getattr(settings, key) if _is_over_metapaths(over, settings) else ():
         if cause := protocol.lacking(metapath):
             raise Unsupported(f"The training data has no {metapath}: {cause}.")
         model_type(settings.model_copy(update={key: (metapath,)}), protocol.train, run).check()

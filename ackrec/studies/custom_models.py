@@ -2,12 +2,17 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from pydantic import create_model
 
+from ackrec.recommending.models import MODELS
+from ackrec.recommending.models.base import Model
 from ackrec.recommending.scoring import Score
+from ackrec.settings import GivenSettings, Settings, settings_for
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.studies.runs import RunResult, fit_and_rank
 from ackrec.studies.split_export import training_tables
@@ -16,14 +21,18 @@ from data_pipeline.base.messages import InputError, first_few
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import row_of
+from data_pipeline.graph.targets import By
 from data_pipeline.graph.timeline import offsets_of
 
 
 class CustomModel(Protocol):
-    """The methods that `evaluate` needs of a model that is not built in."""
+    """The methods that a study needs of a model that is not built in."""
 
     def fit(self, tables: dict[str, pd.DataFrame]) -> object:
-        """Learn from the training tables. If it takes a `seed` too, it runs once per seed."""
+        """Learn from the training tables. If it takes a `seed` too, it runs once per seed.
+
+        Other parameters with defaults are its settings, which `tune` and `ablate` vary.
+        """
 
     def score(self, user_id: str, history: pd.DataFrame) -> pd.Series | Mapping[str, float]:
         """Scores by concept_id, higher being better. A concept left out is not recommended.
@@ -35,38 +44,106 @@ class CustomModel(Protocol):
         """
 
 
-def check_custom_model(model: object, name: str) -> None:
+ModelSpec = str | CustomModel
+
+
+class ModelObject:
+    """A user's object, with the `Settings` and `search_space` that a model's class has.
+
+    Its settings are the parameters of `fit` whose defaults a settings file could hold.
+    """
+
+    def __init__(self, model: Any, name: str) -> None:
+        _check_methods(model, name)
+        self.model, self.name = model, name
+        _, *parameters = inspect.signature(model.fit).parameters.values()
+        self.takes_seed = any(one.name == "seed" for one in parameters)
+        fields: dict[str, Any] = {
+            one.name: (Any, one.default)
+            for one in parameters
+            if one.name != "seed" and not one.name.startswith("_") and _is_plain(one.default)
+        }
+        self.Settings = create_model("ObjectSettings", __base__=Settings, **fields)
+
+    @property
+    def search_space(self) -> dict[str, list[Any]]:
+        space = getattr(self.model, "search_space", {})
+        if not isinstance(space, Mapping) or not all(
+            key in self.Settings.model_fields
+            and isinstance(values, list | tuple | range)
+            and all(value is not None and _is_plain(value) for value in values)
+            for key, values in space.items()
+        ):
+            raise InputError(
+                f"The search_space of {self.name} must give a list of numbers or texts for "
+                'parameters of fit that have defaults, as {"dim": [8, 32]} for fit(tables, dim=16).'
+            )
+        return {key: list(values) for key, values in space.items()}
+
+    def fit(self, network: Network, by: By, settings: Settings, seed: int) -> Score:
+        """Fit the object on the network's tables, and return the function that scores with it."""
+        given = settings.model_dump(exclude_unset=True) | (
+            {"seed": seed} if self.takes_seed else {}
+        )
+        self.model.fit(training_tables(network, by), **given)
+        return partial(_scores, network, by, self.model, self.name)
+
+    def run(self, protocol: EvaluationProtocol, settings: Settings, run: Run) -> RunResult:
+        """Fit the object and rank the test set."""
+        fit = partial(self.fit, protocol.train, protocol.by, settings, run.seed)
+        return fit_and_rank(protocol, fit, run.seed if self.takes_seed else None)
+
+    def runs_of(self, runs: list[Run]) -> list[Run]:
+        """Every run if the object takes a seed, else the first."""
+        return runs if self.takes_seed else runs[:1]
+
+
+def name_of(model: ModelSpec) -> str:
+    return model if isinstance(model, str) else str(getattr(model, "name", type(model).__name__))
+
+
+def kind_of(model: ModelSpec) -> type[Model] | ModelObject:
+    """The class that has this name, or the checked object."""
+    return MODELS[model] if isinstance(model, str) else ModelObject(model, name_of(model))
+
+
+def settings_of(
+    kinds: Mapping[str, type[Model] | ModelObject], given: GivenSettings
+) -> dict[str, Any]:
+    """Check the settings that a user gave, and return those of each model or object."""
+    classes = {name: kind.Settings for name, kind in kinds.items()}
+    return settings_for(classes, given, [*MODELS, *kinds])
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str)
+
+
+def _check_methods(model: object, name: str) -> None:
+    if isinstance(model, type) and issubclass(model, Model):
+        raise InputError(
+            f'Give {model.__name__} by name, after ackrec.register_model("NAME", {model.__name__}).'
+        )
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class. Give an instance: {model.__name__}().")
-    if not all(callable(getattr(model, method, None)) for method in ("fit", "score")):
+    try:
+        fit, score = (inspect.signature(getattr(model, method)) for method in ("fit", "score"))
+        fit.bind("tables", **({"seed": 0} if "seed" in fit.parameters else {}))
+        score.bind("user_id", "history")
+    except (AttributeError, TypeError, ValueError) as error:
         raise InputError(
-            f"The model {name} needs the methods fit(tables) and score(user_id, history)."
-        )
-
-
-def run_custom_model(
-    protocol: EvaluationProtocol, model: CustomModel, name: str, runs: list[Run]
-) -> list[RunResult]:
-    """Fit the object and rank the test set: once per run if it takes a seed, else once."""
-
-    def run_once(seeding: dict[str, int]) -> RunResult:
-        def fit() -> Score:
-            model.fit(training_tables(protocol), **seeding)
-            return lambda histories: _scores(protocol, model, name, histories)
-
-        return fit_and_rank(protocol, fit, seeding.get("seed"))
-
-    if "seed" in inspect.signature(model.fit).parameters:
-        return [run_once({"seed": run.seed}) for run in runs]
-    return [run_once({})]
+            f"The model {name} needs the methods fit(tables) and score(user_id, history). Any "
+            "other parameter but seed needs a default."
+        ) from error
 
 
 def _scores(
-    protocol: EvaluationProtocol, model: CustomModel, name: str, histories: Histories
+    network: Network, by: By, model: CustomModel, name: str, histories: Histories
 ) -> np.ndarray:
     """Score one query per call, since a batch would leak a learner's later history."""
-    network, by = protocol.train, protocol.by
-    catalogue = protocol.ids[by]
+    catalogue = network.dataset.ids[by]
     # Float64, since rounding would make ties that the model did not.
     scores = np.full((len(histories), len(catalogue)), -np.inf)
     users = network.dataset.ids["learner"][histories.learner]

@@ -9,13 +9,14 @@ from ackrec.recommending.models import DEFAULT_MODEL, MODELS
 from ackrec.settings import GivenSettings, Settings
 from ackrec.studies import MAX_QUERIES
 from ackrec.studies.comparison import Comparison
-from ackrec.studies.custom_models import CustomModel, check_custom_model, run_custom_model
+from ackrec.studies.custom_models import ModelObject, ModelSpec, name_of, settings_of
 from ackrec.studies.failures import failure_note, try_each
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.studies.runs import RunResult, plan_runs, run_model, run_seeds, total_seconds
 from ackrec.studies.score_files import ScoreFile, Scores
 from ackrec.training.run import Run
 from data_pipeline.base.messages import InputError, log, warn, without_repeats
+from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.network import Activity
 from data_pipeline.graph.splits import Cutoff
 from data_pipeline.graph.targets import By, Target
@@ -24,7 +25,6 @@ from data_pipeline.tables.schema import DateOrder
 
 QUICK_BASELINES = ("popularity", "ease", "markov", "syllabus")
 
-ModelSpec = str | CustomModel
 ModelSpecs = ModelSpec | Iterable[ModelSpec] | Mapping[str, ModelSpec]
 
 
@@ -101,7 +101,13 @@ def evaluate(
     """
     baselines = QUICK_BASELINES if models is None else ()
     specs = _by_name([DEFAULT_MODEL, *baselines] if models is None else models, scores or {})
-    chosen = MODELS.settings([spec for spec in specs.values() if isinstance(spec, str)], settings)
+    built_in = {name: spec for name, spec in specs.items() if isinstance(spec, str)}
+    objects = {n: ModelObject(spec, n) for n, spec in specs.items() if n not in built_in}
+    classes = {spec: MODELS[spec] for spec in built_in.values()}
+    if shared := sorted(objects.keys() & classes.keys()):
+        raise InputError(f'Two models are named "{shared[0]}". Give each a name of its own.')
+    chosen = settings_of({**classes, **objects}, settings)
+    of_objects = {name: chosen.pop(name) for name in objects}
     first, notes = Run(seed, device), []
     with without_repeats():
         protocol = EvaluationProtocol(
@@ -123,7 +129,7 @@ def evaluate(
                 if name not in baselines:
                     raise
                 notes.append(f"The baseline {name} is left out. {error}")
-                del chosen[name], specs[name]
+                del chosen[name], built_in[name]
         files = {
             name: ScoreFile(protocol, name, given, encoding)
             for name, given in (scores or {}).items()
@@ -134,10 +140,9 @@ def evaluate(
 
         run_results = {name: [file.run_result()] for name, file in files.items()}
         # Custom models go first, so that a fault in one costs no training.
-        for name, spec in specs.items():
-            if not isinstance(spec, str):
-                run_results[name] = _logged(name, run_custom_model(protocol, spec, name, runs))
-        built_in = {name: spec for name, spec in specs.items() if isinstance(spec, str)}
+        for name, model in objects.items():
+            results = [model.run(protocol, of_objects[name], run) for run in model.runs_of(runs)]
+            run_results[name] = _logged(name, results)
         leaving = protocol.leaving() if built_in else None
 
         def trained(name: str) -> list[RunResult]:
@@ -164,20 +169,19 @@ def _logged(name: str, run_results: list[RunResult]) -> list[RunResult]:
 
 
 def _by_name(models: ModelSpecs, scores: Mapping[str, Scores]) -> dict[str, ModelSpec]:
+    if not isinstance(scores, Mapping):
+        raise InputError(f"Name the scores, as in {parameter('scores', {'mine': 'FILE'})}.")
     if isinstance(models, Mapping):
         named = [(str(name), model) for name, model in models.items()]
     else:
         is_one = isinstance(models, str) or not isinstance(models, Iterable)
         listed: list = [models] if is_one else list(models)  # type: ignore[arg-type]
-        named = [
-            (one if isinstance(one, str) else str(getattr(one, "name", type(one).__name__)), one)
-            for one in listed
-        ]
+        named = [(name_of(one), one) for one in listed]
     specs: dict[str, ModelSpec] = {}
     for name, model in named:
-        if not isinstance(model, str):
-            check_custom_model(model, name)
-        if specs.setdefault(name, model) != model or name in scores:
+        earlier = specs.setdefault(name, model)
+        is_repeat = earlier is model or (isinstance(model, str) and earlier == model)
+        if not is_repeat or name in scores:
             raise InputError(f'Two models are named "{name}". Give each a name of its own.')
     if not specs and not scores:
         raise InputError("There is nothing to evaluate. Name a model.")

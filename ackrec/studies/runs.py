@@ -15,6 +15,7 @@ from ackrec.recommending.filters import CandidateFilter
 from ackrec.recommending.fitting import fit_model
 from ackrec.recommending.learners import LearnerHistories
 from ackrec.recommending.models.base import Model
+from ackrec.recommending.own_models import is_own
 from ackrec.recommending.ranking import top_cells
 from ackrec.recommending.recommender import Recommender
 from ackrec.recommending.scoring import Score, Scorer
@@ -96,13 +97,15 @@ def run_model(
 
     run_result = fit_and_rank(protocol, fit, run.seed, is_thread_safe=True)
     scorer, outside = scorers[0], None
+    # Nothing says that an own model ignores its seed.
+    is_random = model_type.stops_early or is_own(model_type)
     if leaving is not None:
         score = partial(scorer, target=leaving.target)
         outside = fit_and_rank(leaving, lambda: score, run.seed, is_thread_safe=True)
-        outside = replace(outside, is_random=model_type.stops_early)
+        outside = replace(outside, is_random=is_random)
     return replace(
         run_result,
-        is_random=model_type.stops_early,
+        is_random=is_random,
         curve=scorer.model.curve,
         attention=_attention(scorer.model),
         examples=_examples(protocol, Recommender(name, scorer)),

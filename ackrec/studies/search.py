@@ -3,9 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from ackrec.recommending.fitting import Task, fit_trial, validation_score
-from ackrec.recommending.models import MODELS
-from ackrec.settings import checked_settings
+from ackrec.recommending.fitting import Task, fit_trial, uncut_ndcg, validation_score
+from ackrec.settings import Settings, checked_settings
+from ackrec.studies.custom_models import ModelObject, ModelSpec, kind_of, name_of
 from ackrec.studies.failures import describe_error, status_of
 from ackrec.training.run import Run
 from data_pipeline.base.messages import InputError, log
@@ -20,12 +20,13 @@ class Trial(NamedTuple):
     has_failed: bool = False  # not so if the fixed settings or the data rule the choice out
 
 
-def search_space(model: str, fixed: Choice) -> dict[str, list[Any]]:
+def search_space(model: ModelSpec, fixed: Choice) -> dict[str, list[Any]]:
     """List the values to try for each setting that is not fixed, with its default first."""
-    defaults = checked_settings(MODELS[model].Settings, fixed, model).model_dump(mode="json")
+    kind = kind_of(model)
+    defaults = checked_settings(kind.Settings, fixed, name_of(model)).model_dump(mode="json")
     return {
         key: [defaults[key], *(value for value in values if value != defaults[key])]
-        for key, values in MODELS[model].search_space.items()
+        for key, values in kind.search_space.items()
         if key not in fixed
     }
 
@@ -33,12 +34,13 @@ def search_space(model: str, fixed: Choice) -> dict[str, list[Any]]:
 class SettingsSearch:
     """The trials of one model on a task's validation set. Each choice is trained once."""
 
-    def __init__(self, model: str, fixed: Choice, task: Task, run: Run) -> None:
+    def __init__(self, model: ModelSpec, fixed: Choice, task: Task, run: Run) -> None:
         if task.validation is None:
             raise InputError("The training rows are too few to validate on. Add more activity.")
-        self._model, self._model_type, self._fixed = model, MODELS[model], fixed
+        self._name, self._kind, self._fixed = name_of(model), kind_of(model), fixed
         self._task, self._validation, self._run = task, task.validation, run
-        self._model_type(self._model_type.Settings(**fixed), task.network, run).check()
+        if not isinstance(self._kind, ModelObject):
+            self._kind(self._kind.Settings(**fixed), task.network, run).check()
         self.trials: list[Trial] = []
 
     def score(self, choice: Choice) -> float:
@@ -52,14 +54,19 @@ class SettingsSearch:
         return 0.0 if math.isnan(trial.validation_ndcg) else trial.validation_ndcg
 
     def _try(self, choice: Choice) -> Trial:
-        model_type, task, run = self._model_type, self._task, self._run
         try:
-            settings = checked_settings(model_type.Settings, self._fixed | choice, self._model)
+            settings = checked_settings(self._kind.Settings, self._fixed | choice, self._name)
         except InputError as error:
             return Trial(choice, math.nan, str(error))
         try:
-            model_type(settings, task.network, run).check()
-            model = fit_trial(model_type, settings, task, self._validation, run)
-            return Trial(choice, validation_score(model, self._validation))
+            return Trial(choice, self._validate(settings))
         except Exception as error:
             return Trial(choice, math.nan, describe_error(error), status_of(error) == "failed")
+
+    def _validate(self, settings: Settings) -> float:
+        kind, task, validation, run = self._kind, self._task, self._validation, self._run
+        if isinstance(kind, ModelObject):
+            score = kind.fit(validation.network, validation.target.by, settings, run.seed)
+            return uncut_ndcg(score, validation)
+        kind(settings, task.network, run).check()
+        return validation_score(fit_trial(kind, settings, task, validation, run), validation)

@@ -15,7 +15,7 @@ from data_pipeline.base.memory import memory_guard
 from data_pipeline.base.messages import counted
 from data_pipeline.base.output import whole_folder
 from data_pipeline.base.parameters import parameter
-from data_pipeline.graph.network import ACTIVITY_TABLES, Activity
+from data_pipeline.graph.network import ACTIVITY_TABLES, Activity, Network
 from data_pipeline.graph.relations import binary, row_of
 from data_pipeline.graph.splits import Cutoff
 from data_pipeline.graph.targets import By, Target
@@ -101,7 +101,7 @@ def _split_tables(protocol: EvaluationProtocol) -> SplitTables:
     positive, draw = np.nonzero(negatives >= 0)
     candidates = sampled_candidates(protocol)
     return SplitTables(
-        training_tables(protocol),
+        training_tables(protocol.train, protocol.by),
         _later_tables(protocol) if protocol.split.kind == "replay" else {},
         made_from(asked, *protocol.input_files),
         protocol.id_table(row_of(candidates), candidates.indices),
@@ -121,9 +121,9 @@ def sampled_candidates(protocol: EvaluationProtocol) -> sparse.csr_array:
     return binary(positives + drawn)
 
 
-def training_tables(protocol: EvaluationProtocol) -> dict[str, pd.DataFrame]:
+def training_tables(network: Network, by: str) -> dict[str, pd.DataFrame]:
     """Copies of the training tables, with ids as text."""
-    dataset = protocol.train.dataset
+    dataset = network.dataset
     tables = _nonempty_tables(dataset)
     catalogue = pd.DataFrame({"concept_id": dataset.ids["concept"]})
     described = [
@@ -132,7 +132,7 @@ def training_tables(protocol: EvaluationProtocol) -> dict[str, pd.DataFrame]:
     tables["concepts"] = catalogue.assign(
         **{column: pd.array(dataset.texts("concept", column), "str") for column in described}
     )
-    if protocol.by == "video":
+    if by == "video":
         videos = pd.DataFrame({"video_id": dataset.ids["video"]})
         tables["videos"] = videos.merge(tables.get("videos", videos), how="left")
     if dataset.concept_vectors is not None:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from ackrec.settings import as_toml
 from data_pipeline.base.messages import InputError
 from data_pipeline.base.output import check_file, whole_file
@@ -26,8 +28,9 @@ def read_sections(path: Path) -> list[str]:
 
 
 def write_section(path: Path, model: str, settings: Mapping[str, Any], comment: str) -> None:
-    others = [text for text in read_sections(path) if not text.startswith(f"[{model}]")]
-    body = "\n\n".join([*others, f"[{model}]\n# {comment}\n{as_toml(settings)}"]) + "\n"
+    title = tomli_w.dumps({model: {}}).strip()  # an object's name may need quotes
+    others = [text for text in read_sections(path) if not text.startswith(title)]
+    body = "\n\n".join([*others, f"{title}\n# {comment}\n{as_toml(settings)}"]) + "\n"
     with whole_file(path) as staged:
         staged.write_text(f"{_header(body)}\n\n{body}", encoding="utf-8")
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import pandas as pd
 
-from ackrec.recommending.models import DEFAULT_MODEL, MODELS
+from ackrec.recommending.models import DEFAULT_MODEL
 from ackrec.settings import GivenSettings
+from ackrec.studies.custom_models import ModelSpec, kind_of, name_of, settings_of
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.studies.search import Choice, SettingsSearch, search_space
 from ackrec.studies.tuned_files import write_section
@@ -49,7 +50,7 @@ class Tuning:
 
 def tune(
     data: Data,
-    model: str = DEFAULT_MODEL,
+    model: ModelSpec = DEFAULT_MODEL,
     trials: int = 20,
     split: str | None = None,
     cutoff: Cutoff = None,
@@ -67,7 +68,7 @@ def tune(
     arguments that are not listed are those of `evaluate`.
 
     Args:
-        model: The name of the model to tune.
+        model: A model's name, or an object with `fit`, `score` and a `search_space`.
         trials: The most choices of settings to train.
         settings: Settings to hold fixed.
 
@@ -77,15 +78,18 @@ def tune(
     if trials < 1:
         raise InputError(f"{parameter('trials', trials)} is out of range. Give 1 or more.")
     require_extra("tune", "Tuning", "optuna")
-    fixed = MODELS.settings([model], settings)[model].model_dump(mode="json", exclude_unset=True)
-    if not (searchable := MODELS[model].search_space):
-        raise InputError(f"{model} has no setting to tune. Choose another model.")
+    name, kind = name_of(model), kind_of(model)
+    fixed = settings_of({name: kind}, settings)[name].model_dump(mode="json", exclude_unset=True)
+    if not (searchable := kind.search_space):
+        raise InputError(
+            f"{name} has no setting to tune. Choose another model, or give it a search_space."
+        )
     if not (space := search_space(model, fixed)):
         raise InputError(
-            f"Every setting that {model} searches ({', '.join(searchable)}) is fixed by "
+            f"Every setting that {name} searches ({', '.join(searchable)}) is fixed by "
             f"{parameter('settings')} or a settings file. Leave one out."
         )
-    run = Run(seed, device, model)
+    run = Run(seed, device, name)
     with without_repeats():
         # No test query is scored, so there is no sample of them to announce.
         protocol = EvaluationProtocol(
@@ -107,7 +111,7 @@ def tune(
     )
     failures = {str(n): str(trial.problem) for n, trial in numbered.items() if trial.has_failed}
     best = fixed | search.trials[scores.idxmax()].choice
-    return Tuning(model, {model: best}, table, summary, failures)
+    return Tuning(name, {name: best}, table, summary, failures)
 
 
 def _search(

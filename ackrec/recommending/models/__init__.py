@@ -21,4 +21,19 @@ MODELS = Registry[Model](
         "syllabus": "syllabus:SyllabusRule",
         "sasrec": "sasrec.model:Sasrec",
     },
+    base=f"{__name__}.base:Model",
+    group="ackrec.models",
 )
+
+
+def register_model(name: str, model: type[Model]) -> None:
+    """Let this process train, evaluate, load and serve a model of your own by name.
+
+    For the `ackrec` command, name the class in your package's entry points instead, in the group
+    `ackrec.models`.
+
+    Args:
+        name: What `train` and the studies will call it, and what its files will hold.
+        model: A subclass of `Model`.
+    """
+    MODELS.register(name, model)
