@@ -1,6 +1,6 @@
 """The ACKRec paper's studies on one data folder, each with its report.
 
-    python -m experiments.ablations DATA [--over STUDY]... [--out results/ablations]
+    python -m experiments.ablations DATA [--over STUDY]... [--learners N] [--out results/ablations]
 
 Runs are kept under the output folder, so the script resumes, and the default setting, which is in
 every study, is trained once.
@@ -11,11 +11,23 @@ import logging
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import ackrec
 
 STUDIES = ("user-paths", "concept-paths", "variants", "factors", "dim", "layers")
+
+
+def with_some_learners(dataset: ackrec.Dataset, count: int) -> ackrec.Dataset:
+    """The data with only a seeded sample of the learners."""
+    drawn = np.random.default_rng(0).choice(dataset.ids["learner"], count, replace=False)
+    return ackrec.load(
+        {
+            name: rows[rows["user_id"].isin(drawn)] if "user_id" in rows else rows
+            for name, rows in dataset.tables.items()
+        }
+    )
 
 
 def summarise(study) -> pd.DataFrame:
@@ -37,6 +49,7 @@ def main() -> None:
     parser.add_argument("--over", action="append", choices=STUDIES)
     parser.add_argument("--model", default="ackrec-paper")
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--learners", type=int, help="use only this many, drawn at random")
     parser.add_argument("--trust-undated", action="store_true")
     parser.add_argument("--out", type=Path, default=Path("results/ablations"))
     args = parser.parse_args()
@@ -44,10 +57,13 @@ def main() -> None:
     logging.getLogger("ackrec").setLevel(logging.INFO)
 
     out = args.out / args.data.resolve().name / args.model
+    data = ackrec.load(args.data)
+    if args.learners:
+        data = with_some_learners(data, args.learners)
     for over in args.over or STUDIES:
         started, cpu = time.perf_counter(), time.process_time()
         study = ackrec.ablate(
-            args.data,
+            data,
             over,
             args.model,
             split="last",

@@ -34,7 +34,7 @@ PAGES = {
     "lists": [f"experiments.list_targets {{data}} --oulad {OULAD} --row {row}" for row in range(8)],
     "paper-findings": [
         f"experiments.ablations {MOOPER} --over user-paths --over concept-paths --seeds 3"
-        " --out {out}/ablations",
+        " --learners 10000 --out {out}/ablations",
         *(f"experiments.ablations {data} --out {{out}}/ablations" for data in BOTH.values()),
         *(
             f"ackrec tune {data} --model ackrec-paper --split last --trials 6"
