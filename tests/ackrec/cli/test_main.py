@@ -29,13 +29,13 @@ def platform(tmp_path_factory):
         ("ablate data --over dim --seeds 1000000000 --out {out}", "Lower --seeds"),
         ("split data --split replay --out {out}", "a later --cutoff"),
         ("plan model --top 1000 --out {out}.csv", "Lower --top"),
-        ("cluster data --clusters 280 --out {out}", "Lower --clusters"),
+        ("cluster data --clusters 240 --out {out}", "Lower --clusters"),
         ("cluster grades.csv --out {out}", "fewer rows"),
     ],
 )
 def test_a_job_is_refused_with_its_estimate(platform, tmp_path, cli, monkeypatch, command, remedy):
     monkeypatch.chdir(platform)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2_000_000))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1_500_000))
     outcome = cli(*(word.format(out=tmp_path / "out") for word in command.split()))
     assert outcome.status == 2 and "GB of memory" in outcome.err and remedy in outcome.err
     assert not list(tmp_path.iterdir())
