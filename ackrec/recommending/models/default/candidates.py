@@ -3,15 +3,16 @@
 import numpy as np
 from scipy import sparse
 
-from ackrec.recommending.models.default.kernel import find_candidates
+from ackrec.recommending.models.default.kernel import find_candidates, find_origins, most_readings
 from ackrec.recommending.models.default.kernel_types import (
     ABSENT,
     LEARNER_FEATURE_COUNT,
     LEARNER_FEATURES,
+    READING,
     Candidates,
     CatalogueArrays,
     HistoryArrays,
-    Origins,
+    Readings,
     SourceArrays,
     SyllabusSources,
 )
@@ -66,12 +67,9 @@ class CandidateFinder:
         )
 
     def find(
-        self,
-        histories: Histories,
-        with_origins: bool = False,
-        ruled_out: sparse.csr_array | None = None,
-    ) -> tuple[Candidates, Origins]:
-        """Each history's candidates and, if asked for, the item and course behind each.
+        self, histories: Histories, ruled_out: sparse.csr_array | None = None
+    ) -> tuple[Candidates, Readings]:
+        """Each history's candidates and the readings that led to them.
 
         Neither a met concept nor a cell of the (queries, concepts) `ruled_out` is a candidate.
         """
@@ -86,13 +84,20 @@ class CandidateFinder:
         )
         candidates = self.zeros(len(histories))
         features = np.frombuffer(candidates.learner_features, LEARNER_FEATURES)
-        shape = len(histories) if with_origins else 0, *self._shape
-        origins = Origins(np.full(shape, ABSENT, np.int32), np.full(shape, ABSENT, np.int32))
-        find_candidates(arrays, self._catalogue, self._sources, candidates, features, origins)
+        room = len(histories) * most_readings(self._shape[1])
+        readings = Readings(np.empty(room, READING), np.empty(2 * len(histories) + 1, np.int64))
+        find_candidates(arrays, self._catalogue, self._sources, candidates, features, readings)
         if self.network.clock == "timestamp":
             features["time_of_last_item"] = _log_time_taken(activity, items=1)
             features["time_of_last_five_items"] = _log_time_taken(activity, items=5)
-        return candidates, origins
+        return candidates, readings
+
+    def origins(
+        self, readings: Readings, query: np.ndarray, concept: np.ndarray, source: np.ndarray
+    ) -> np.ndarray:
+        """(2, cells): the item and the course that gave the most to a source's evidence."""
+        cells = query.astype(np.int64), concept.astype(np.int64), source
+        return find_origins(readings, (self._catalogue.taught, self._sources.tables), cells)
 
 
 def dated_enrollments(network: Network, histories: Histories) -> Timeline:
@@ -113,8 +118,8 @@ def _catalogue(network: Network) -> CatalogueArrays:
     syllabi = network.syllabi
     return CatalogueArrays(
         concepts=network.concepts,
-        item_concepts=Csr.of(network.item_concepts),
-        course_concepts=Csr.of(network.relation("C", "K")),
+        items=network.items,
+        taught=Csr.of(sparse.vstack([network.item_concepts, network.relation("C", "K")], "csr")),
         is_ordered=network.is_ordered,
         course_offsets=syllabi.offsets,
         slot_video=syllabi.item,

@@ -1,9 +1,11 @@
 """Splitting the default model's scores into their parts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ackrec.recommending.models.default.counts import PRIORS
-from ackrec.recommending.models.default.kernel_types import ABSENT, Origins
+from ackrec.recommending.models.default.kernel_types import ABSENT
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.default.sources import StoredSources, custom_wording, score_parts
 from ackrec.recommending.models.default.stored_net import NetOutput
@@ -27,11 +29,11 @@ class Explainer:
     def __call__(
         self,
         output: NetOutput,
-        origins: Origins,
+        origins: Callable[..., np.ndarray],
         query: np.ndarray,
         concept: np.ndarray,
     ) -> WordedExplanation:
-        """Explain the (query, concept) cells of one scored batch."""
+        """Explain the (query, concept) cells of one scored batch, given the finder's `origins`."""
         matches = output.candidates[query] == concept[:, None]
         place, is_candidate = matches.argmax(axis=1), matches.any(axis=1)
         strengths = output.strengths[query, place] * is_candidate[:, None]
@@ -41,10 +43,9 @@ class Explainer:
         contributions = np.hstack([weights * strengths, dense])
 
         largest = Meanings(self._parts, contributions, self._wording).leading_parts()
-        is_from_source = is_candidate & (largest < weights.shape[1])
-        cells = query, place, np.where(is_from_source, largest, 0)
-        item = np.where(is_from_source, origins.item[cells], ABSENT)
-        course = np.where(is_from_source, origins.course[cells], ABSENT)
+        is_source = largest < strengths.shape[1]
+        has_share = is_source & (strengths[np.arange(len(query)), largest * is_source] > 0)
+        item, course = origins(query, concept, np.where(has_share, largest, ABSENT))
 
         attention = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
         attention = np.hstack([attention, np.full_like(dense, np.nan)])

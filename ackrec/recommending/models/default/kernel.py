@@ -15,58 +15,49 @@ from ackrec.recommending.models.default.kernel_types import (
     Candidates,
     CatalogueArrays,
     HistoryArrays,
-    Origins,
+    Readings,
     SourceArrays,
 )
 from data_pipeline.graph.relations import Csr
 
-_UNREACHED, _MET = -1, -2  # marks in `Accumulator.row_of`
+# Marks in `Accumulator.place_of`. Place 0 takes the evidence for met concepts, and is never read.
+_UNREACHED, _MET = -1, 0
 _ITEMS_READ = 50  # the latest of a history
 _LEAST_WEIGHT = 0.03
 _VIDEOS_READ = 24  # from one place in a syllabus
 _MOVES_READ = 20
 _COURSES_RESUMED = 3
 _COURSES_STARTED = 6
+_CLEARED_AT_ONCE = 256  # places
+
+# `Accumulator.place_of`, `Readings.entries`, and (1,) how many of those are used.
+Work = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _compiled = numba.njit(cache=True, nogil=True)
 # Typed once, where a literal argument would compile a copy for each of its values.
 _index: Any = np.int64
+# An unsigned index is not checked for being negative, which halves the time of a tight loop.
+_unsigned: Any = np.uint64
 
 
-@_compiled
-def _add_row(
-    found: Accumulator,
-    source: int,
-    matrix: Csr,
-    matrix_row: int,
-    weight: float,
-    item: int,
-    course: int,
+def most_readings(sources: int) -> int:
+    """How many readings one history can lead to."""
+    walks = 3 + _COURSES_RESUMED + _COURSES_STARTED
+    return walks * _VIDEOS_READ + _COURSES_STARTED + sources * _ITEMS_READ
+
+
+@numba.njit(inline="always")
+def _fill(
+    entry: Any, source: int, offsets: np.ndarray, row: int, weight: float, item: int, course: int
 ) -> None:
-    """Add a row of a matrix to a source's evidence, as coming from `item` and `course`."""
-    # The innermost loop of the search, which is quicker with the fields read beforehand.
-    concepts, amounts = matrix.indices, matrix.data
-    row_of, concept_of, rows_used = found.row_of, found.concept_of, found.rows_used
-    evidence, largest, items, courses = found.evidence, found.largest, found.item, found.course
-    for cell in range(matrix.indptr[matrix_row], matrix.indptr[matrix_row + 1]):
-        row = row_of[concepts[cell]]
-        if row == _UNREACHED:
-            row = row_of[concepts[cell]] = rows_used[0]
-            concept_of[row] = concepts[cell]
-            rows_used[0] += 1
-            for each in range(evidence.shape[1]):
-                evidence[row, each] = largest[row, each] = 0
-        if row >= 0:
-            amount = weight * amounts[cell]
-            evidence[row, source] += amount
-            if amount > largest[row, source]:
-                largest[row, source] = amount
-                items[row, source], courses[row, source] = item, course
+    """Make an entry the reading of one row of the matrix that has these offsets."""
+    entry.start, entry.end, entry.weight = offsets[row], offsets[row + 1], weight
+    entry.source, entry.item, entry.course = source, item, course
 
 
 @_compiled
 def _read_syllabus(
-    found: Accumulator,
+    found: Work,
     source: int,
     catalogue: CatalogueArrays,
     course: int,
@@ -74,21 +65,24 @@ def _read_syllabus(
     direction: int,
     weight: float,
 ) -> int:
-    """Add the videos after or before slot `start` that have an unmet concept, and count them.
+    """Read the videos after or before slot `start` that have an unmet concept, and count them.
 
     The count is a feature of the learner, so it is made even if the source is ABSENT.
     """
-    taught = catalogue.item_concepts
+    (place_of, entries, used), (offsets, concepts, _) = found, catalogue.taught
+    slot_video = catalogue.slot_video
     first, end = catalogue.course_offsets[course], catalogue.course_offsets[course + 1]
-    origin = _index(catalogue.slot_video[start] if start >= first else ABSENT)
-    videos, slot = 0, start + direction
-    while catalogue.is_ordered[course] and first <= slot < end and videos < _VIDEOS_READ:
-        video = _index(catalogue.slot_video[slot])
-        for cell in range(taught.indptr[video], taught.indptr[video + 1]):
-            if found.row_of[taught.indices[cell]] != _MET:
+    origin = _index(slot_video[start] if start >= first else ABSENT)
+    videos, slot, is_ordered = 0, start + direction, catalogue.is_ordered[course]
+    while is_ordered and first <= slot < end and videos < _VIDEOS_READ:
+        video = _index(slot_video[slot])
+        for cell in range(offsets[video], offsets[video + 1]):
+            if place_of[concepts[cell]] != _MET:
                 videos += 1
                 if source != ABSENT:
-                    _add_row(found, source, taught, video, weight / videos**2, origin, course)
+                    share = weight / videos**2
+                    _fill(entries[used[0]], source, offsets, video, share, origin, course)
+                    used[0] += 1
                 break
         slot += direction
     return videos
@@ -115,8 +109,8 @@ def _course_affinities(
 
 
 @_compiled
-def _add_syllabus_sources(
-    found: Accumulator,
+def _read_syllabi(
+    found: Work,
     sources: SourceArrays,
     catalogue: CatalogueArrays,
     items: np.ndarray,
@@ -124,7 +118,7 @@ def _add_syllabus_sources(
     enrolled: np.ndarray,
     features: Any,
 ) -> None:
-    """Add the sources that read the syllabi, and fill in the features that describe their use."""
+    """Read the syllabi for their sources, and fill in the features that describe their use."""
     uses, slot_course = sources.syllabus, catalogue.slot_course
     onward, back, absent = _index(1), _index(-1), _index(ABSENT)
     affinity, furthest = _course_affinities(catalogue, items, ages, enrolled)
@@ -172,82 +166,131 @@ def _add_syllabus_sources(
     features.courses_resumed = courses_seen / 4
 
     if uses.start != ABSENT:
-        _add_course_starts(found, uses.start, catalogue, affinity)
+        _read_course_starts(found, uses.start, catalogue, affinity)
 
 
 @_compiled
-def _add_course_starts(
-    found: Accumulator, source: int, catalogue: CatalogueArrays, affinity: np.ndarray
+def _read_course_starts(
+    found: Work, source: int, catalogue: CatalogueArrays, affinity: np.ndarray
 ) -> None:
-    """Add the first unmet videos of the learner's main courses. This uses up `affinity`."""
-    total, taught = affinity.sum(), catalogue.course_concepts
-    for _ in range(min(_COURSES_STARTED, len(affinity))):
-        course = _index(affinity.argmax())
-        weight, affinity[course] = affinity[course] / max(total, 1e-9), 0
+    """Read the first unmet videos of the learner's main courses."""
+    (_, entries, used), own = found, np.flatnonzero(affinity)
+    left, offsets = affinity[own], catalogue.taught.indptr
+    total = max(left.sum(), 1e-9)
+    for _ in range(min(_COURSES_STARTED, len(own))):
+        at = left.argmax()
+        course, weight, left[at] = _index(own[at]), left[at] / total, 0
         if weight > 0:
             before_first = catalogue.course_offsets[course] - 1
             _read_syllabus(found, source, catalogue, course, before_first, _index(1), weight)
             # A little for all its concepts, since the course may have no order or no videos.
-            _add_row(found, source, taught, course, weight * 0.002, _index(ABSENT), course)
+            row = catalogue.items + course
+            _fill(entries[used[0]], source, offsets, row, weight * 0.002, ABSENT, course)
+            used[0] += 1
 
 
 @_compiled
-def _add_table_sources(
-    found: Accumulator, sources: SourceArrays, items: np.ndarray, ages: np.ndarray
+def _read_tables(
+    found: Work, sources: SourceArrays, weights: np.ndarray, items: np.ndarray, ages: np.ndarray
 ) -> None:
-    """For each source that has a table, add the weighted mean of the latest items' rows."""
-    oldest, absent = max(len(items) - _ITEMS_READ, 0), _index(ABSENT)
+    """For each source that has a table, read the weighted mean of the latest items' rows.
+
+    `weights` is (sources, ages).
+    """
+    (_, entries, used), offsets = found, sources.tables.indptr
+    oldest = max(len(items) - _ITEMS_READ, 0)
     for source, first_row in enumerate(sources.first_row):
         if first_row == ABSENT:
             continue
-        decay, total = sources.decay[source], 0.0
+        total = 0.0
         for row in range(oldest, len(items)):
-            total += decay ** ages[row]
+            total += weights[source, ages[row]]
         for row in range(len(items) - 1, oldest - 1, -1):
-            weight, item = decay ** ages[row], _index(items[row])
+            weight, item = weights[source, ages[row]], items[row]
             if weight < _LEAST_WEIGHT:
                 break
-            _add_row(found, source, sources.tables, first_row + item, weight / total, item, absent)
+            _fill(entries[used[0]], source, offsets, first_row + item, weight / total, item, ABSENT)
+            used[0] += 1
+
+
+@_compiled
+def _add_up(found: Accumulator, places: int, entries: np.ndarray, matrix: Csr) -> int:
+    """Add some readings of a matrix to the evidence. Returns how many places are then in use."""
+    place_of, concept_of, evidence = found.place_of, found.concept_of, found.evidence
+    concepts, amounts = matrix.indices, matrix.data
+    # The innermost loop has no branch, since none could be predicted. So new places start clear.
+    cleared = places
+    for entry in entries:
+        needed = places + entry.end - entry.start
+        if needed > cleared:
+            until = min(max(needed, cleared + _CLEARED_AT_ONCE), evidence.shape[1])
+            for source in range(len(evidence)):
+                for place in range(_unsigned(cleared), _unsigned(until)):
+                    evidence[source, place] = 0
+            cleared = until
+        source, weight = _unsigned(entry.source), entry.weight
+        for cell in range(_unsigned(entry.start), _unsigned(entry.end)):
+            concept = np.uint32(concepts[cell])
+            known = place_of[concept]
+            is_new = known < 0
+            place = known + is_new * (places - _UNREACHED)
+            place_of[concept], concept_of[_unsigned(places)] = place, concept
+            places += is_new
+            evidence[source, _unsigned(place)] += weight * amounts[cell]
+    return places
 
 
 @_compiled
 def _keep_best(
-    found: Accumulator, is_used: np.ndarray, out: Candidates, origins: Origins, query: int
+    found: Accumulator, places: int, is_used: np.ndarray, out: Candidates, query: int
 ) -> None:
     """Write out the concepts with the most evidence, as shares of each source's total."""
-    rows, evidence = found.rows_used[0], found.evidence
-    wanted, sources = out.shares.shape[1:]
-    # Met concepts have no row, so shares are among those still to meet.
-    scale, merit = np.zeros(sources, np.float32), np.zeros(rows, np.float32)
-    for row in range(rows):
+    evidence, merit, best = found.evidence, found.merit[1:places], found.best
+    shares, (wanted, sources) = out.shares[query], out.shares.shape[1:]
+    # Met concepts are left out, so shares are among those still to meet.
+    totals = out.totals[query]
+    for place in range(_unsigned(1), _unsigned(places)):
         for source in range(sources):
-            scale[source] += evidence[row, source]
+            totals[source] += evidence[source, place]
+    merit[:] = 0
     for source in range(sources):
-        out.totals[query, source] = scale[source] * is_used[source]
-        scale[source] = is_used[source] / (scale[source] + 1e-12)
-    for row in range(rows):
-        for source in range(sources):
-            evidence[row, source] *= scale[source]
-            merit[row] += np.sqrt(evidence[row, source])
+        scale, row = np.float32(is_used[source] / (totals[source] + 1e-12)), evidence[source, 1:]
+        if totals[source] > 0:
+            for at in range(len(merit)):
+                row[at] *= scale
+                merit[at] += np.sqrt(row[at])
+        totals[source] *= is_used[source]
 
     # Bisect for the merit that `wanted` concepts exceed. Near ties at that edge go by arrival.
     low, high = np.float32(0), np.float32(sources)
     for _ in range(16):
-        middle, above = np.float32((low + high) / 2), 0
-        for row in range(rows):
-            above += merit[row] > middle
+        middle, above = np.float32((low + high) / 2), np.int32(0)
+        for at in range(len(merit)):
+            above = np.int32(above + (merit[at] > middle))
         low, high = (middle, high) if above > wanted else (low, middle)
     taken = 0
-    for is_edge in range(2):
-        for row in range(rows):
-            if taken < wanted and (low < merit[row] <= high if is_edge else merit[row] > high):
-                out.concepts[query, taken] = found.concept_of[row]
-                for source in range(sources):
-                    out.shares[query, taken, source] = evidence[row, source]
-                    if len(origins.item) and evidence[row, source] > 0:
-                        origins.item[query, taken, source] = found.item[row, source]
-                        origins.course[query, taken, source] = found.course[row, source]
-                taken += 1
+    for least, most in ((high, np.float32(np.inf)), (low, high)):
+        for at in range(len(merit) if taken < wanted else 0):
+            best[_unsigned(taken)] = at + 1
+            taken += (least < merit[at]) & (merit[at] <= most)
+    for at in range(min(taken, wanted)):
+        place = _unsigned(best[at])
+        out.concepts[query, at] = found.concept_of[place]
+        for source in range(sources):
+            shares[at, source] = evidence[source, place]
+
+
+@_compiled
+def _mark(place_of: np.ndarray, matrix: Csr, rows: np.ndarray, mark: int) -> tuple[int, int]:
+    """Mark the concepts of some rows. Returns how many changed, and the last row to change one."""
+    offsets, concepts, changed, last = matrix.indptr, matrix.indices, 0, -1
+    for at, row in enumerate(rows):
+        before = changed
+        for cell in range(_unsigned(offsets[row]), _unsigned(offsets[row + 1])):
+            changed += place_of[np.uint32(concepts[cell])] != mark
+            place_of[np.uint32(concepts[cell])] = mark
+        last = at if changed > before else last
+    return changed, last
 
 
 @_compiled
@@ -257,52 +300,79 @@ def find_candidates(
     sources: SourceArrays,
     out: Candidates,
     named_features: np.ndarray,
-    origins: Origins,
+    readings: Readings,
 ) -> None:
-    """Fill `out`, which is all zeros, and `origins`, which is all ABSENT.
+    """Fill `out`, which is all zeros, and `readings`.
 
     `named_features` is `out.learner_features`, viewed as one `LEARNER_FEATURES` record per query.
     """
-    taught, shape = catalogue.item_concepts, (catalogue.concepts, len(sources.decay))
+    room, (entries, runs) = catalogue.concepts + 2, readings
     found = Accumulator(
-        row_of=np.full(catalogue.concepts, _UNREACHED, np.int32),
-        concept_of=np.empty(catalogue.concepts, np.int32),
-        rows_used=np.zeros(1, np.int32),
-        evidence=np.empty(shape, np.float32),
-        largest=np.empty(shape, np.float32),
-        item=np.empty(shape, np.int32),
-        course=np.empty(shape, np.int32),
+        place_of=np.full(catalogue.concepts, _UNREACHED, np.int32),
+        concept_of=np.empty(room, np.int32),
+        evidence=np.empty((len(sources.decay), room), np.float32),
+        merit=np.empty(room, np.float32),
+        best=np.empty(room, np.int32),
     )
+    place_of, concept_of, used = found.place_of, found.concept_of, np.zeros(1, np.int64)
+    work, met_mark, no_mark = (place_of, entries, used), _index(_MET), _index(_UNREACHED)
+    found.evidence[:, _MET], runs[0] = 0, 0
+    weights = np.empty((len(sources.decay), _ITEMS_READ))
+    for source, age in np.ndindex(weights.shape):
+        weights[source, age] = sources.decay[source] ** age
+
     for query in range(len(named_features)):
         rows = slice(histories.offsets[query], histories.offsets[query + 1])
         items, ages, features = histories.items[rows], histories.ages[rows], named_features[query]
-        met, age_of_newest = 0, 0
-        for row, item in enumerate(items):
-            for cell in range(taught.indptr[item], taught.indptr[item + 1]):
-                if found.row_of[taught.indices[cell]] != _MET:
-                    found.row_of[taught.indices[cell]] = _MET
-                    met, age_of_newest = met + 1, ages[row]
+        met, newest = _mark(place_of, catalogue.taught, items, met_mark)
         features.history_length = np.log1p(len(items)) / 3
         features.concepts_met = np.log1p(met) / 3
-        features.moments_since_new_concept = np.log1p(age_of_newest)
+        features.moments_since_new_concept = np.log1p(_index(ages[newest]) if met else 0)
         features.concepts_per_item = met / (1 + len(items)) / 3
         cells = slice(histories.ruled_out.indptr[query], histories.ruled_out.indptr[query + 1])
         ruled_out = histories.ruled_out.indices[cells]
         for concept in ruled_out:
-            found.row_of[concept] = _MET
+            place_of[concept] = _MET
 
         rows = slice(histories.enrollment_offsets[query], histories.enrollment_offsets[query + 1])
-        enrolled = histories.enrolled[rows]
-        _add_syllabus_sources(found, sources, catalogue, items, ages, enrolled, features)
-        _add_table_sources(found, sources, items, ages)
-        _keep_best(found, sources.is_used, out, origins, query)
+        _read_syllabi(work, sources, catalogue, items, ages, histories.enrolled[rows], features)
+        first, middle = runs[2 * query], used[0]
+        _read_tables(work, sources, weights, items, ages)
+        runs[2 * query + 1], runs[2 * query + 2] = middle, used[0]
+        places = _add_up(found, _index(1), entries[first:middle], catalogue.taught)
+        places = _add_up(found, places, entries[middle : used[0]], sources.tables)
+        _keep_best(found, places, sources.is_used, out, query)
 
         # Clear only what this history touched.
-        for row in range(found.rows_used[0]):
-            found.row_of[found.concept_of[row]] = _UNREACHED
-        found.rows_used[0] = 0
+        for place in range(_unsigned(1), _unsigned(places)):
+            place_of[np.uint32(concept_of[place])] = _UNREACHED
         for concept in ruled_out:
-            found.row_of[concept] = _UNREACHED
-        for item in items:
-            for cell in range(taught.indptr[item], taught.indptr[item + 1]):
-                found.row_of[taught.indices[cell]] = _UNREACHED
+            place_of[concept] = _UNREACHED
+        _mark(place_of, catalogue.taught, items, no_mark)
+
+
+@_compiled
+def find_origins(
+    readings: Readings, matrices: tuple[Csr, Csr], cells: tuple[np.ndarray, np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """(2, cells): the item and course that gave the most to each (query, concept, source).
+
+    `matrices` are those of the readings' two runs, with sorted indices. A source may be ABSENT.
+    """
+    (entries, runs), (queries, concepts, sources) = readings, cells
+    origins = np.full((2, len(queries)), ABSENT)
+    for run, (_, columns, amounts) in enumerate(matrices):
+        for at in range(len(queries)):
+            largest, start = np.float32(0), 2 * queries[at] + run
+            for entry in entries[runs[start] : runs[start + 1]]:
+                if entry.source != sources[at]:
+                    continue
+                cell, size = entry.start, entry.end - entry.start
+                while size > 1:  # a bisection, which needs no branch
+                    cell += (size // 2) * (columns[cell + size // 2] <= concepts[at])
+                    size -= size // 2
+                is_there = size > 0 and columns[cell] == concepts[at]
+                if is_there and entry.weight * amounts[cell] > largest:
+                    largest = np.float32(entry.weight * amounts[cell])
+                    origins[0, at], origins[1, at] = entry.item, entry.course
+    return origins

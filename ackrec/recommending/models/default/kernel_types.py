@@ -33,13 +33,20 @@ LEARNER_FEATURES = np.dtype(
 )
 LEARNER_FEATURE_COUNT = len(LEARNER_FEATURES.names or ())
 
+# Some cells of a matrix, which times `weight` are evidence from a source, an item and a course.
+READING = np.dtype(
+    [("weight", np.float64)]
+    + [(name, np.int32) for name in ("start", "end", "source", "item", "course")],
+    align=True,
+)
+
 
 class CatalogueArrays(NamedTuple):
     """The courses and their content. A slot is one place in one syllabus."""
 
     concepts: int
-    item_concepts: Csr
-    course_concepts: Csr
+    items: int
+    taught: Csr  # (items + courses, concepts)
     is_ordered: np.ndarray  # (courses,)
     course_offsets: np.ndarray  # (courses + 1,) where each course's slots start
     slot_video: np.ndarray  # (slots,)
@@ -79,16 +86,22 @@ class HistoryArrays(NamedTuple):
     ruled_out: Csr  # (queries, concepts) that are no candidates, besides the met ones
 
 
-class Accumulator(NamedTuple):
-    """Work space for one history: a row for each concept that a source has reached."""
+class Readings(NamedTuple):
+    """The rows of matrices that some histories lead to, in the order in which they are added."""
 
-    row_of: np.ndarray  # (concepts,) or a negative mark for a concept that has no row
-    concept_of: np.ndarray  # (rows,)
-    rows_used: np.ndarray  # (1,)
-    evidence: np.ndarray  # (rows, sources)
-    largest: np.ndarray  # (rows, sources) the largest single part of the evidence
-    item: np.ndarray  # (rows, sources) the item that this part came from
-    course: np.ndarray  # (rows, sources) and its course
+    entries: np.ndarray  # of READING, with room to spare
+    # (2 queries + 1,): each query has a run from `CatalogueArrays.taught`, then one from the tables
+    offsets: np.ndarray
+
+
+class Accumulator(NamedTuple):
+    """Work space for one history: a place for each concept that a source has reached."""
+
+    place_of: np.ndarray  # (concepts,) or a mark for a concept that has no place
+    concept_of: np.ndarray  # (places,)
+    evidence: np.ndarray  # (sources, places)
+    merit: np.ndarray  # (places,)
+    best: np.ndarray  # (places,)
 
 
 class Candidates(NamedTuple):
@@ -98,10 +111,3 @@ class Candidates(NamedTuple):
     shares: np.ndarray  # (queries, candidates, sources) of each source's total
     totals: np.ndarray  # (queries, sources) of the evidence for all unmet concepts
     learner_features: np.ndarray  # (queries, LEARNER_FEATURE_COUNT)
-
-
-class Origins(NamedTuple):
-    """What gave the most to each share. Both have no rows if no explanation is wanted."""
-
-    item: np.ndarray  # (queries, candidates, sources)
-    course: np.ndarray  # (queries, candidates, sources)

@@ -111,6 +111,6 @@ class CandidateRanker(NeuralModel):
     def _output(
         self, histories: Histories, ruled_out: sparse.csr_array | None = None
     ) -> tuple[NetOutput, Explain]:
-        candidates, origins = self._finder.find(histories, True, ruled_out)
+        candidates, readings = self._finder.find(histories, ruled_out)
         output = self._net(candidates, self._bags(histories))
-        return output, partial(self._explainer, output, origins)
+        return output, partial(self._explainer, output, partial(self._finder.origins, readings))
