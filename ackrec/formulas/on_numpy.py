@@ -16,20 +16,20 @@ _SOFTPLUS_IS_LINEAR_ABOVE = 20  # as in torch
 
 
 class StoredLayer:
-    """A module's weights, in float64, from the `arrays` whose names start with `prefix`."""
+    """A module's weights, as `dtype`, from the `arrays` whose names start with `prefix`."""
 
-    def __init__(self, arrays: dict[str, np.ndarray], prefix: str) -> None:
-        self._arrays, self._prefix = arrays, prefix
+    def __init__(self, arrays: dict[str, np.ndarray], prefix: str, dtype: type) -> None:
+        self._arrays, self._prefix, self._dtype = arrays, prefix, dtype
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         path, part = self._prefix + name, None
         if any(each.startswith(f"{path}.") for each in self._arrays):
-            part = StoredLayer(self._arrays, f"{path}.")
+            part = StoredLayer(self._arrays, f"{path}.", self._dtype)
         # By columns, a matrix is ready for `linear`.
         order: Any = "F" if name == "weight" else "C"
-        setattr(self, name, part or self._arrays[path].astype(np.float64, order))
+        setattr(self, name, part or self._arrays[path].astype(self._dtype, order))
         return getattr(self, name)
 
     def __getitem__(self, number: int) -> Any:
@@ -41,10 +41,11 @@ def add_product_(total: np.ndarray, left: np.ndarray, right: np.ndarray) -> None
 
 
 def linear(values: np.ndarray, weight: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-    product = values @ weight.T
+    # As one matrix, since a stack of them would take a call of BLAS each.
+    product = values.reshape(-1, values.shape[-1]) @ weight.T
     if bias is not None:
         product += bias
-    return product
+    return product.reshape(*values.shape[:-1], len(weight))
 
 
 def log1p_(values: np.ndarray) -> np.ndarray:
@@ -52,11 +53,11 @@ def log1p_(values: np.ndarray) -> np.ndarray:
 
 
 def relu_(values: np.ndarray) -> np.ndarray:
-    return np.maximum(values, 0.0, out=values)
+    return values.clip(0.0, np.inf, out=values)  # `maximum` is slow with a scalar
 
 
 def softplus(values: np.ndarray) -> np.ndarray:
-    curved = np.minimum(values, _SOFTPLUS_IS_LINEAR_ABOVE)
+    curved = values.clip(-np.inf, _SOFTPLUS_IS_LINEAR_ABOVE)
     return np.maximum(log1p_(np.exp(curved, out=curved)), values, out=curved)
 
 
@@ -68,10 +69,6 @@ def softmax(values: np.ndarray) -> np.ndarray:
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-12)[:, None]
-
-
-def rows(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    return table.take(indices, axis=0)
 
 
 def pooled(bags: Sequence[np.ndarray], table: np.ndarray) -> np.ndarray:

@@ -27,10 +27,6 @@ def unit_rows(vectors: Tensor) -> Tensor:
     return functional.normalize(vectors, dim=1)
 
 
-def rows(table: Tensor, indices: Tensor) -> Tensor:
-    return functional.embedding(indices, table)
-
-
 def pooled(bags: Sequence[Tensor], table: Tensor) -> Tensor:
     """Multiply a sparse matrix, given as columns, row offsets and values, by a dense one.
 

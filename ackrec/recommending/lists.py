@@ -9,8 +9,8 @@ from scipy import sparse
 
 from ackrec.recommending.filters import CandidateFilter
 from ackrec.recommending.main_concepts import main_concepts
-from ackrec.recommending.models.base import Explain, Explanation, Model
-from ackrec.recommending.ranking import top_cells
+from ackrec.recommending.models.base import Estimate, Explain, Explanation, Model
+from ackrec.recommending.ranking import contenders, ranked_cells, top_cells
 from ackrec.recommending.scoring import Scorer, block_size, check_scores
 from ackrec.recommending.videos import Places, courses_taken, needs_own_video
 from ackrec.wording import Language
@@ -67,8 +67,12 @@ class Ranker:
 
         def rank_block(model: Model, queries: np.ndarray) -> ListRows:
             block = histories if len(queries) == len(histories) else histories.select(queries)
-            scores, explain = model.explained_for(block, target)
-            check_scores(scores)
+            if for_plan:
+                estimate = Estimate(*model.explained_for(block, target))
+            else:
+                estimate = model.estimated_for(block, target)
+            scores, explain, errors = estimate
+            check_scores(scores if errors is None else errors)
             taken = courses_taken(self.network, block)
             affinity = candidates.affinity(taken)
             candidates.apply(scores, block, affinity)
@@ -77,12 +81,10 @@ class Ranker:
             choose = partial(availability.chooser(target.by).choose, avoid_repeats=not for_plan)
             if for_plan:
                 query, rank, column = self._one_per_video(scores, explain, top, choose, affinity)
-            elif by_video:
-                query, rank, column = top_cells(scores[:, self._in_syllabus_order], top)
-                column = self._in_syllabus_order[column]
+                score, explanation = scores[query, column], explain(query, column)
             else:
-                query, rank, column = top_cells(scores, top)
-            explanation, concept = explain(query, column), column
+                query, rank, column, score, explanation = self._best(estimate, top, by_video)
+            concept = column
             places = choose(query, column, affinity, explanation.course, explanation.item)
             if by_video:
                 met, excluded = self.network.met(block), candidates.excluded_concepts
@@ -99,7 +101,6 @@ class Ranker:
                 language,
                 taken,
             )
-            score = scores[query, column]
             return ListRows(queries[query], rank, concept, score, reason, *places, explanation)
 
         size = block_size(self.network, target)
@@ -108,6 +109,25 @@ class Ranker:
             # The first alone, since it fills the model's caches.
             yield rank_block(model, first)
             yield from in_threads(partial(rank_block, model), others)
+
+    def _best(
+        self, estimate: Estimate, top: int, by_video: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Explanation]:
+        """The query, rank, column, exact score and explanation of each query's best cells."""
+        scores, explain, errors = estimate
+        if errors is not None:
+            query, column = contenders(scores, top, errors)
+            explanation = explain(query, column)
+            score = explanation.contributions.sum(axis=1).astype(np.float32)
+            tie = self.network.tie_order[column] if by_video else column
+            kept, rank = ranked_cells(query, score, tie, top)
+            return query[kept], rank, column[kept], score[kept], explanation.take(kept)
+        if by_video:
+            query, rank, column = top_cells(scores[:, self._in_syllabus_order], top)
+            column = self._in_syllabus_order[column]
+        else:
+            query, rank, column = top_cells(scores, top)
+        return query, rank, column, scores[query, column], explain(query, column)
 
     @cached_property
     def _in_syllabus_order(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -55,8 +55,25 @@ class Explanation:
     item: np.ndarray | None = None  # in the learner's history
     course: np.ndarray | None = None
 
+    def take(self, cells: np.ndarray) -> Self:
+        """The explanation of some of the cells."""
+        arrays: dict[str, Any] = {
+            name: value[cells]
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray)
+        }
+        return replace(self, **arrays)
+
 
 Explain = Callable[[np.ndarray, np.ndarray], Explanation]
+
+
+class Estimate(NamedTuple):
+    """Scores that may be a little off. The contributions from `explain` sum to the exact ones."""
+
+    scores: np.ndarray
+    explain: Explain
+    errors: np.ndarray | None = None  # (queries,) the most that a score is off; None if exact
 
 
 class Model(ABC):
@@ -127,6 +144,10 @@ class Model(ABC):
         if self.ranks_videos and self.network.dataset.has("views"):
             return self.over_videos.explained(histories)
         return best_in_groups(self.network.relation("V", "K"), *self.explained(histories))
+
+    def estimated_for(self, histories: Histories, target: Target) -> Estimate:
+        """As `explained_for`, for a list. A model may save time with rough scores."""
+        return Estimate(*self.explained_for(histories, target))
 
     @cached_property
     def over_videos(self) -> "Model":

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ackrec.formulas import on_numpy
 from ackrec.formulas.layers import concept_side
-from ackrec.recommending.models.base import Explain, FitContext, Unsupported
+from ackrec.recommending.models.base import Estimate, Explain, FitContext, Unsupported
 from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.counts import count_activity, count_among
 from ackrec.recommending.models.default.folds import FoldBuilder, step_budget
@@ -137,6 +137,12 @@ class Ackrec(CandidateRanker):
             if ranker.serves(target):
                 return ranker.explained_for(histories, target)
         return super().explained_for(histories, target)
+
+    def estimated_for(self, histories: Histories, target: Target) -> Estimate:
+        for ranker in self._video_rankers:
+            if ranker.serves(target):
+                return ranker.estimated_for(histories, target)
+        return super().estimated_for(histories, target)
 
     def embeddings(self) -> dict[Kind, np.ndarray]:
         head, concepts = self._net.net.weights.head, self._net.concepts

@@ -9,7 +9,6 @@ from ackrec.formulas import Array, Layer
 from ackrec.formulas.layers import attended, concatenated, concept_side, learner_side
 from ackrec.recommending.models.default.counts import Priors
 from ackrec.recommending.models.default.graph import CONCEPT_BAG, FACTOR_BAG, METAPATH_BAGS
-from ackrec.recommending.models.default.kernel_types import Candidates
 from ackrec.recommending.models.default.settings import AckrecSettings
 
 Bag = Sequence[Array]  # nodes, offsets, weights
@@ -61,9 +60,9 @@ class AckrecNet:
         vectors = ops.cat([trained, untrained, priors], 1)
         return EncodedConcepts(vectors, embeddings, unit_features, priors, attention, is_met)
 
-    def context(self, candidates: Candidates) -> Array:
+    def context(self, totals: Array, learner_features: Array) -> Array:
         """(queries, hidden): each learner's features and the sources' totals, encoded."""
-        features = [candidates.learner_features, self._log_scaled(candidates.totals, 100)]
+        features = [learner_features, self._log_scaled(totals, 100)]
         return self.ops.relu_(self._linear(self.weights.habits[0], self.ops.cat(features, 1)))
 
     def embed_learners(self, bags: Sequence[Bag]) -> tuple[Array, Array | None]:
@@ -89,20 +88,23 @@ class AckrecNet:
         return ops.cat([vectors, features * weight, priors], 1)
 
     def evidence(
-        self, candidates: Candidates, concepts: EncodedConcepts, context: Array, products: Array
+        self, shares: Array, totals: Array, priors: Array, products: Array, context: Array
     ) -> tuple[Array, Array]:
         """Each source's weight and strength, whose product it adds to a candidate's score.
 
-        `products` is the (queries, candidates) inner products. Both results are (queries,
-        candidates, sources).
+        Args:
+            shares: (queries, candidates, sources), as both results are.
+            totals: (queries, sources).
+            priors: (queries, candidates, PRIORS).
+            products: (queries, candidates) inner products.
+            context: (queries, hidden).
         """
         ops, layers = self.ops, self.weights.path_attention
-        strengths = self._log_scaled(candidates.shares, 1_000)
+        strengths = self._log_scaled(shares, 1_000)
         if "attention" in self.settings.without:
             logits = ops.broadcast_to(layers.gates.bias, strengths.shape)
         else:
-            amounts = ops.sqrt(candidates.shares * candidates.totals[:, None]) * 2
-            priors = ops.rows(concepts.priors, candidates.concepts)
+            amounts = ops.sqrt(shares * totals[:, None]) * 2
             cells = ops.cat([strengths, amounts, priors, products[:, :, None] / 3], 2)
             hidden = ops.linear(cells, layers.of_cell.weight)
             hidden = ops.relu_(hidden + self._linear(layers.of_query, context)[:, None])

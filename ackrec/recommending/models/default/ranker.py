@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from ackrec.recommending.models.base import Explain, FitContext
+from ackrec.recommending.models.base import Estimate, Explain, FitContext
 from ackrec.recommending.models.default import graph
 from ackrec.recommending.models.default.candidates import CandidateFinder
 from ackrec.recommending.models.default.counts import Counts
@@ -16,11 +16,12 @@ from ackrec.recommending.models.default.folds import TrainingFold
 from ackrec.recommending.models.default.net import PREFIX, Bag
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.default.sources import stored_sources
-from ackrec.recommending.models.default.stored_net import NetOutput, StoredNet
+from ackrec.recommending.models.default.stored_net import EncodedQueries, StoredNet
 from ackrec.recommending.models.neural import NeuralModel
 from ackrec.storage import entries_under
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.relations import sparse_from_arrays, sparse_to_arrays
+from data_pipeline.graph.targets import CONCEPTS, Target
 
 if TYPE_CHECKING:
     from ackrec.recommending.models.default.weights import NetWeights
@@ -33,6 +34,7 @@ class CandidateRanker(NeuralModel):
     """
 
     Settings = AckrecSettings
+    target: ClassVar[Target] = CONCEPTS  # whose scores `explained` gives
 
     @property
     @abstractmethod
@@ -55,8 +57,7 @@ class CandidateRanker(NeuralModel):
     def keep_weights(self, weights: dict[str, np.ndarray]) -> None:
         """Score with these weights from now on."""
         self.learned |= {PREFIX + name: value for name, value in weights.items()}
-        for stale in ("_net", "_explainer"):
-            self.__dict__.pop(stale, None)
+        self.__dict__.pop("_net", None)
 
     def _new_weights(self) -> "NetWeights":
         from ackrec.recommending.models.default.weights import NetWeights
@@ -95,22 +96,29 @@ class CandidateRanker(NeuralModel):
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(stored_sources(self.learned), self._net.concepts.vectors, self.settings)
+        return Explainer(stored_sources(self.learned))
 
     def _bags(self, histories: Histories) -> list[Bag]:
         return [*self.history_bags.split(self.history_bags(histories, self.learned["watched"]))]
 
     def score(self, histories: Histories) -> np.ndarray:
-        candidates, _ = self._finder.find(histories)
-        return self._net.scores(self._net(candidates, self._bags(histories)))
+        return self.explained(histories)[0]
 
     def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
-        output, explain = self._output(histories)
-        return self._net.scores(output), explain
+        queries, explain = self._encoded(histories)
+        return self._net.scores(queries), explain
 
-    def _output(
+    def estimated_for(self, histories: Histories, target: Target) -> Estimate:
+        if target != self.target:
+            return super().estimated_for(histories, target)
+        queries, explain = self._encoded(histories)
+        scores, errors = self._net.rough_scores(queries)
+        return Estimate(scores, explain, errors)
+
+    def _encoded(
         self, histories: Histories, ruled_out: sparse.csr_array | None = None
-    ) -> tuple[NetOutput, Explain]:
+    ) -> tuple[EncodedQueries, Explain]:
         candidates, readings = self._finder.find(histories, ruled_out)
-        output = self._net(candidates, self._bags(histories))
-        return output, partial(self._explainer, output, partial(self._finder.origins, readings))
+        queries = self._net.encoded(candidates, self._bags(histories))
+        parts, origins = partial(self._net.parts, queries), partial(self._finder.origins, readings)
+        return queries, partial(self._explainer, parts, origins)

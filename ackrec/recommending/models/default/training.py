@@ -48,7 +48,7 @@ def train(
     def loss(batch: StepBatch) -> Tensor:
         fold, rows = folds[batch.fold], batch.steps
         found = Candidates(*(array[rows] for array in fold.candidates))
-        candidates = Candidates._make(tensors(found))
+        candidates, shares, totals, features = tensors(found)
         bags = list(map(tensors, ranker.history_bags.split(fold.bags[rows])))
         softmax = SampledSoftmax.of(
             batch.negatives,
@@ -58,11 +58,12 @@ def train(
             fold.met[rows],
             device,
         )
-        concepts, context = net.concepts(*concept_inputs[batch.fold]), net.context(candidates)
+        concepts, context = net.concepts(*concept_inputs[batch.fold]), net.context(totals, features)
         dropout = partial(functional.dropout, p=settings.dropout, training=weights.training)
         scores = softmax.scores(net.learners(bags, concepts, context, dropout), concepts.vectors)
         products = scores.detach().gather(1, softmax.candidates)
-        attention, strengths = net.evidence(candidates, concepts, context, products)
+        priors = functional.embedding(candidates, concepts.priors)
+        attention, strengths = net.evidence(shares, totals, priors, products, context)
         added = (attention * strengths).sum(dim=2)
         return softmax.loss(scores.scatter_add_(1, softmax.candidates, added))
 

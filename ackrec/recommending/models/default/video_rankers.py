@@ -41,6 +41,7 @@ class VideoRanker(CandidateRanker):
 
     prefix: ClassVar[str] = "videos."  # of its arrays, among the model's
     label: ClassVar[str] = "videos"
+    target = VIDEOS
     other_courses: ClassVar[bool] = False
     most_candidates: ClassVar[int] = 48
     most_epochs: ClassVar[int] = 3
@@ -164,8 +165,8 @@ class OtherCoursesRanker(VideoRanker):
 
     def explained_for(self, histories: Histories, target: Target) -> tuple[np.ndarray, Explain]:
         ruled_out = Target("video", True).ruled_out(self.network.base, histories)
-        output, explain = self._output(histories.without_enrollments(), ruled_out)
-        scores = self._net.scores(output)
+        queries, explain = self._encoded(histories.without_enrollments(), ruled_out)
+        scores = self._net.scores(queries)
         if target.by == "video":
             return scores, explain
         return _summed_by_concept(self.network.base.relation("K", "V"), scores, explain)
