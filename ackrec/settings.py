@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from data_pipeline.base.messages import InputError, unknown
+from data_pipeline.base.messages import InputError, unknown, warn
 from data_pipeline.tables.reading.text_files import text_blocks
 
 # Keys are settings, or model names over a section of settings. A path is a TOML file of these.
@@ -23,6 +23,11 @@ class Settings(BaseModel):
 
 
 S = TypeVar("S", bound=Settings)
+TUNED_HEADER = "# From `ackrec tune`"
+
+
+class _TunedSection(dict[str, Any]):
+    """A section that `tune` wrote. It may be for someone's own model, which is not known here."""
 
 
 def read_settings(given: GivenSettings) -> dict[str, Any]:
@@ -32,7 +37,8 @@ def read_settings(given: GivenSettings) -> dict[str, Any]:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"The settings are {given!r}. Give a dictionary, or a TOML file's path.")
     try:
-        return tomllib.loads("".join(text_blocks(Path(given))))
+        text = "".join(text_blocks(Path(given)))
+        values = tomllib.loads(text)
     except InputError as error:
         # `encoding` is for the data. TOML is Unicode by definition.
         if isinstance(error.__cause__, UnicodeError):
@@ -42,6 +48,9 @@ def read_settings(given: GivenSettings) -> dict[str, Any]:
         raise InputError(f"{given} cannot be read: {error.strerror}. Check the path.") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{given} is not TOML: {error}. Write lines like `dim = 64`.") from error
+    if text.startswith(TUNED_HEADER):
+        values |= {key: _TunedSection(of) for key, of in values.items() if isinstance(of, dict)}
+    return values
 
 
 def as_toml(settings: Mapping[str, Any]) -> str:
@@ -68,8 +77,10 @@ def settings_for(
     sections = {key: value for key, value in values.items() if isinstance(value, Mapping)}
     plain = {key: value for key, value in values.items() if key not in sections}
     keys = dict.fromkeys(key for kind in chosen.values() for key in kind.model_fields)
-    for name in sections.keys() - set(models):
-        raise unknown("settings section", name, models)
+    for name in sorted(sections.keys() - set(models)):
+        if not isinstance(sections[name], _TunedSection):
+            raise unknown("settings section", name, models)
+        warn(f'The tuned settings of "{name}" are not used, since no model here has that name.')
     for key in plain.keys() - keys.keys():
         raise unknown("setting", key, keys)
     return {

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli_w
 
-from ackrec.settings import as_toml
+from ackrec.settings import TUNED_HEADER, as_toml
 from data_pipeline.base.messages import InputError
 from data_pipeline.base.output import check_file, whole_file
 
@@ -37,4 +37,4 @@ def write_section(path: Path, model: str, settings: Mapping[str, Any], comment: 
 
 def _header(body: str) -> str:
     digest = hashlib.sha256(body.encode()).hexdigest()[:12]
-    return f"# From `ackrec tune`, for --config. Once edited, it is never overwritten. {digest}"
+    return f"{TUNED_HEADER}, for --config. Once edited, it is never overwritten. {digest}"
