@@ -81,7 +81,7 @@ def evaluate(
     encoding: options.Encoding = None,
 ) -> None:
     """Compare tracers on held-out answers; ackrec-kt and bkt unless others are named."""
-    from ackrec.reports.tracing import summary, write_tracing
+    from ackrec.reports.tracing import finding, summary, write_tracing
     from ackrec.studies.tracing import DEFAULT_MODELS, evaluate_tracers
     from data_pipeline.base.output import check_folder
 
@@ -103,6 +103,7 @@ def evaluate(
     )
     write_tracing(evaluation, out)
     show(summary(evaluation))
+    log.info(finding(evaluation))
     log.info(f"The report is {out / 'report.html'}.")
     stop_if_failed(evaluation.failures, "model", out)
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import pandas as pd
+
 from ackrec.metrics.ranks import gain
 from ackrec.recommending.models.base import FitContext, Model
 from ackrec.recommending.own_models import check_fitted
-from ackrec.recommending.scoring import EvaluationSet, Score, Scorer
+from ackrec.recommending.scoring import EvaluationSet, Scorer
 from ackrec.settings import Settings
 from ackrec.training.run import Run
 from data_pipeline.base.memory import release_unused
@@ -41,12 +43,12 @@ class Task:
 
 
 def validation_score(model: Model, evaluation_set: EvaluationSet) -> float:
-    return uncut_ndcg(Scorer(model), evaluation_set)
+    return uncut_ndcg(evaluation_set.ranks(Scorer(model)))
 
 
-def uncut_ndcg(score: Score, evaluation_set: EvaluationSet) -> float:
+def uncut_ndcg(ranks: pd.DataFrame) -> float:
     """Full-ranking NDCG with no cutoff, which is steadier than NDCG@10 on few learners."""
-    return float(gain(evaluation_set.ranks(score)["full_rank"].to_numpy()).mean())
+    return float(gain(ranks["full_rank"].to_numpy()).mean())
 
 
 def fit_trial(

@@ -1,5 +1,6 @@
 """Scoring histories in blocks, with the starter list for those that a model cannot use."""
 
+import copy
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -16,6 +17,7 @@ from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import row_of
 from data_pipeline.graph.splits import HeldOutQueries
 from data_pipeline.graph.targets import CONCEPTS, Target
+from data_pipeline.graph.timeline import select_runs
 
 _CELLS_PER_BLOCK = 4_000_000
 
@@ -106,4 +108,17 @@ class EvaluationSet:
         return pd.DataFrame(
             {"query": query, "learner": self.queries.learner[query], "concept": positives.indices}
             | {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        )
+
+    def ranks_in_time_order(self, score: Score) -> pd.DataFrame:
+        """`ranks`, for a function that may remember: no history it was shown lies in the future."""
+        order = np.argsort(self.queries.before, kind="stable")
+        cells, _ = select_runs(self.queries.positives.indptr, order)
+        by_time = copy.copy(self)
+        by_time.queries, by_time.negatives = self.queries.select(order), self.negatives[cells]
+        ranks = by_time.ranks(score)
+        return (
+            ranks.assign(query=order[ranks["query"]])
+            .take(np.argsort(cells))
+            .set_axis(range(len(cells)))
         )

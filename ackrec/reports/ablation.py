@@ -10,6 +10,7 @@ from ackrec.reports import figures, findings, sections
 from ackrec.reports.page import Page
 from ackrec.studies.ablation import STUDIES, Ablation
 from data_pipeline.base.output import whole_folder
+from data_pipeline.base.parameters import check_result
 
 # What each study varies, and how a sentence names one of its settings.
 _SUBJECTS = {
@@ -33,6 +34,7 @@ def write_ablation(ablation: Ablation, folder: str | os.PathLike[str]) -> None:
         ablation: The result of `ablate`.
         folder: A new or empty folder, or one that an earlier call wrote.
     """
+    check_result(ablation, Ablation, "ablate")
     with whole_folder(Path(folder), "ablate", ablation.protocol.input_files) as staged:
         ablation_page(ablation).write(staged, **sections.result_tables(ablation))
 

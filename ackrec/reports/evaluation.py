@@ -13,6 +13,7 @@ from ackrec.studies.evaluation import Evaluation
 from ackrec.studies.runs import LIST_LENGTH, RunResult, example_queries
 from data_pipeline.base.messages import counted
 from data_pipeline.base.output import whole_folder
+from data_pipeline.base.parameters import check_result
 
 _MOST_LISTED = 10
 
@@ -24,6 +25,7 @@ def write_evaluation(evaluation: Evaluation, folder: str | os.PathLike[str]) -> 
         evaluation: The result of `evaluate`.
         folder: A new or empty folder, or one that an earlier call wrote.
     """
+    check_result(evaluation, Evaluation, "evaluate")
     with whole_folder(Path(folder), "evaluate", evaluation.input_files) as staged:
         tables = sections.result_tables(evaluation)
         if evaluation.other_courses is not None:

@@ -50,6 +50,7 @@ _KINDS = {
 _LOWER_IS_BETTER = set(answers.METRICS) - set(answers.HIGHER_IS_BETTER)
 _COMMANDS = "Give a folder from `ackrec evaluate`, `ablate` or `kt evaluate`."
 _LABEL = re.compile(r"[A-Za-z0-9:._/-]+")
+_QUERY_ID = re.compile(rb"([a-z]+)-[0-9a-f]{4}-[0-9]+,")
 _NOT_LATIN = re.compile(r"[^\x00-\u017f\u2010-\u2027]")
 # Each mark's LaTeX, and how its meaning ends.
 _MARKS = {
@@ -148,6 +149,10 @@ def paper_table(
     for name, its_keys in others:
         if its_keys != keys:
             raise InputError(f"{first} and {name} come from different commands. Make two tables.")
+    splits = {name: study.split for name, study in studies.items() if study.split}
+    if len(set(splits.values())) > 1:
+        each = ", ".join(f"{split} for {name}" for name, split in splits.items())
+        warn(f"The splits differ: {each}. Say so in the caption.")
     kind = _KINDS[keys[1]]
     asked = [metrics] if isinstance(metrics, str) else metrics or kind.defaults
     measures = list(dict.fromkeys(_measure(name, kind) for name in asked))
@@ -163,7 +168,8 @@ def paper_table(
 class _Figures(NamedTuple):
     metrics: pd.DataFrame
     tests: pd.DataFrame
-    files: Sequence[Path] = ()
+    files: Sequence[Path]
+    split: str | None
 
 
 def _keys(metrics: pd.DataFrame | reading.Cells) -> list[str]:
@@ -185,13 +191,15 @@ def _figures(result: Result) -> _Figures:
     if isinstance(result, str | os.PathLike):
         return _from_folder(Path(result))
     if isinstance(result, Comparison):
-        return _Figures(result.metrics, result.tests, result.protocol.input_files)
+        return _Figures(
+            result.metrics, result.tests, result.protocol.input_files, result.split.kind
+        )
     # Imported late, since the tracers need torch.
     from ackrec.studies.tracing import TracerEvaluation
 
     if not isinstance(result, TracerEvaluation):
         raise InputError(f"A {type(result).__name__} is not the result of a study, or its folder.")
-    return _Figures(result.metrics, result.tests, result.dataset.files)
+    return _Figures(result.metrics, result.tests, result.dataset.files, result.split)
 
 
 def _from_folder(folder: Path) -> _Figures:
@@ -204,7 +212,17 @@ def _from_folder(folder: Path) -> _Figures:
     metrics = _frame(values, keys, "value")
     if metrics.duplicated(keys).any():
         raise InputError(f"{paths[0]} repeats a {keys[0]}. {_COMMANDS}")
-    return _Figures(metrics, _frame(tests, [*keys, "against", "covers"], "p_adjusted"), paths)
+    compared = _frame(tests, [*keys, "against", "covers"], "p_adjusted")
+    return _Figures(metrics, compared, paths, _split_of(folder / "ranks.csv"))
+
+
+def _split_of(ranks: Path) -> str | None:
+    """The split that the first query's id names. The file may have been withheld."""
+    if not ranks.is_file():
+        return None
+    with ranks.open("rb") as file:
+        found = _QUERY_ID.search(file.readline() + file.readline())
+    return found[1].decode() if found else None
 
 
 def _frame(cells: reading.Cells, texts: Sequence[str], number: str) -> pd.DataFrame:

@@ -64,6 +64,10 @@ def summary_table(page: Page, study: Comparison, order: Sequence[str]) -> None:
         f"Accuracy on held-out {study.protocol.by}s{where}, with 95% intervals",
         best=dict.fromkeys(columns, "max"),
     )
+    page.text(
+        "Choose a model by the full figures. Quote the sampled ones beside the ACKRec paper's, and "
+        "the list ones beside those of other libraries, on the same split."
+    )
 
 
 def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]) -> None:
@@ -129,9 +133,8 @@ def metrics_section(page: Page, study: Comparison, order: Sequence[str]) -> None
         "All metrics",
         "Each is a mean over positives, with a 95% bootstrap interval over learners. Intervals "
         "that overlap can still hide a real difference, which the paired tests find.",
-        "Quote the sampled figures beside the ACKRec paper's, and the list figures beside those of "
-        "other libraries. List figures judge each query's whole list, in which its positives "
-        "compete, and are means over queries. Full figures rank each positive on its own.",
+        "List figures judge each query's whole list, in which its positives compete, and are means "
+        "over queries. Full figures rank each positive on its own.",
     )
     for group, metrics in _METRIC_GROUPS.items():
         for among in CANDIDATES:
@@ -166,7 +169,7 @@ def tests_section(page: Page, study: Comparison) -> None:
         page.table(pd.DataFrame(table), f"Difference from {study.best_first[0]} in {name}")
         if (tests["covers"] == LEARNERS_ONLY).any():
             page.note(f"{ONE_SEED} Use --seeds 5 before you say that one {study.label} is better.")
-    if len(study.runs) > 1:
+    if _has_seeds(study):
         values = rows_for(study.seeds, study.primary_measure).groupby(study.label)["value"]
         spread = values.agg(Runs="size", Mean="mean", SD="std", Lowest="min", Highest="max")
         table = spread.loc[study.best_first].reset_index(names=study.label.capitalize())
@@ -213,7 +216,12 @@ def reproduce_section(
 def result_tables(study: Comparison) -> dict[str, pd.DataFrame]:
     """Return the tables that are written beside a report, by name."""
     tables = {"metrics": study.metrics, "tests": study.tests, "ranks": study.ranks}
-    return tables | ({"seeds": study.seeds} if len(study.runs) > 1 else {})
+    return tables | ({"seeds": study.seeds} if _has_seeds(study) else {})
+
+
+def _has_seeds(study: Comparison) -> bool:
+    """Whether several seeds were asked for, or a file of scores brought them."""
+    return max(len(study.runs), *map(len, study.run_results.values())) > 1
 
 
 def _with_intervals(

@@ -14,8 +14,10 @@ from ackrec.reports.page import Page
 from ackrec.reports.tables import Best, interval, p_text
 from ackrec.studies.failures import failure_note
 from ackrec.studies.tracing import TracerEvaluation, best_first
+from ackrec.tracing.views import has_views
 from data_pipeline.base.messages import counted
 from data_pipeline.base.output import whole_folder
+from data_pipeline.base.parameters import check_result
 from data_pipeline.tables.writing import sources_of
 
 _BEST: Best = {metric: "max" if metric in HIGHER_IS_BETTER else "min" for metric in METRICS}
@@ -39,6 +41,7 @@ def write_tracing(evaluation: TracerEvaluation, folder: str | os.PathLike[str]) 
         evaluation: The result of `evaluate_tracers`.
         folder: A new or empty folder, or one that an earlier call wrote.
     """
+    check_result(evaluation, TracerEvaluation, "evaluate_tracers")
     page = tracing_page(evaluation)
     with whole_folder(Path(folder), "kt evaluate", sources_of(evaluation.predictions)) as staged:
         page.write(
@@ -46,8 +49,20 @@ def write_tracing(evaluation: TracerEvaluation, folder: str | os.PathLike[str]) 
             metrics=evaluation.metrics,
             folds=evaluation.folds,
             tests=evaluation.tests,
+            pairs=evaluation.pairs,
             predictions=evaluation.predictions,
         )
+
+
+def finding(study: TracerEvaluation) -> str:
+    """Which model leads, and how far the tests bear that out."""
+    subset = _subsets(study)[0]
+    scope = "On questions that training never saw, " if subset == "cold" else ""
+    best = best_first(study.metrics, subset, "AUC")[0]
+    leading = study.metrics[study.metrics["subset"] == subset]
+    return scope + _finding(
+        leading, best, findings.rows_for(study.tests, (subset, "AUC"), "subset")
+    )
 
 
 def summary(evaluation: TracerEvaluation) -> pd.DataFrame:
@@ -59,7 +74,6 @@ def summary(evaluation: TracerEvaluation) -> pd.DataFrame:
 def tracing_page(study: TracerEvaluation) -> Page:
     subsets = _subsets(study)
     is_cold = subsets[0] == "cold"
-    leading = study.metrics[study.metrics["subset"] == subsets[0]]
     ranked = best_first(study.metrics, subsets[0], "AUC")
     best = ranked[0]
     tests = study.tests[(study.tests["subset"] == subsets[0]) & (study.tests["metric"] == "AUC")]
@@ -71,10 +85,7 @@ def tracing_page(study: TracerEvaluation) -> Page:
         f"{counted(tested['user_id'].nunique(), 'learner')}, split {study.split}, "
         f"{counted(tested['fold'].nunique(), 'fold')}"
     )
-    scope = "On questions that training never saw, " if is_cold else ""
-    page = Page(
-        "How well the tracers predict answers", scope + _finding(leading, best, tests), about
-    )
+    page = Page("How well the tracers predict answers", finding(study), about)
     for subset in subsets:
         rows = study.metrics[study.metrics["subset"] == subset]
         cells = rows.assign(cell=list(map(interval, rows["value"], rows["low"], rows["high"])))
@@ -98,6 +109,11 @@ def tracing_page(study: TracerEvaluation) -> Page:
         _SPLITS[study.split],
         "Each answer is predicted once, from that learner's earlier moments only. Figures are "
         "means over the folds and seeds, and intervals resample the learners.",
+        *(
+            f"{name} also reads the learner's earlier views."
+            for name, settings in study.settings.items()
+            if settings.reads_views() and has_views(study.dataset)
+        ),
         *(
             f"{name} was scored by other code, so what it read before each answer is not checked."
             for name in study.score_files

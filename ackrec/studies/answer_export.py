@@ -3,14 +3,16 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 
+from ackrec.tracing.histories import AnswerHistories, answer_events
 from ackrec.tracing.training import tracing_data
+from ackrec.tracing.views import has_views, view_events, with_views
 from ackrec.training.run import Run
 from data_pipeline.base.output import whole_folder
 from data_pipeline.graph.answer_splits import AnswerFold, split_answers
@@ -19,7 +21,6 @@ from data_pipeline.tables.dataset import Data, Dataset
 from data_pipeline.tables.schema import TABLES, DateOrder
 from data_pipeline.tables.writing import made_from, sources_of, write_tables
 
-# Activity other than answers is left out, since it may come after a tested answer.
 _CATALOGUE_TABLES = ("questions", "question_concepts", "concepts")
 
 
@@ -30,6 +31,9 @@ class FoldTables:
     train: dict[str, pd.DataFrame]  # a data folder's tables
     validation: pd.DataFrame | None  # other learners' answers, where the split has any
     test: pd.DataFrame  # all answers of the tested learners, with answer_id, earlier and tested
+    # Where views can be placed between the answers. `test` then has earlier_views too.
+    validation_views: pd.DataFrame | None = None
+    test_views: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,10 +48,10 @@ class AnswerSplitTables:
         with whole_folder(Path(folder), "kt split", sources) as staged:
             for name, fold in self.folds.items():
                 place = staged / f"fold-{quote(name, safe='')}"
-                write_tables({"test": fold.test}, place)
+                for table in ("test", "validation", "test_views", "validation_views"):
+                    if (rows := getattr(fold, table)) is not None:
+                        write_tables({table: rows}, place)
                 write_tables(fold.train, place / "train")
-                if fold.validation is not None:
-                    write_tables({"validation": fold.validation}, place)
 
 
 def split_tracing(
@@ -70,10 +74,15 @@ def split_tracing(
         test = answer_rows(dataset, rows).assign(
             answer_id=answer_ids(dataset, fold, rows), earlier=earlier, tested=fold.test[rows] * 1
         )
+        views, earlier_views = views_before(dataset, rows)
+        if views is not None:
+            test["earlier_views"] = earlier_views
         tables[fold.name] = FoldTables(
             fold_training_tables(dataset, fold),
             validation_answers(dataset, fold),
             made_from(test, *dataset.files),
+            validation_views(dataset, fold),
+            views,
         )
     return AnswerSplitTables(tables)
 
@@ -107,9 +116,14 @@ def tested_histories(dataset: Dataset, fold: AnswerFold) -> tuple[np.ndarray, np
 
 
 def fold_training_tables(dataset: Dataset, fold: AnswerFold) -> dict[str, pd.DataFrame]:
-    """Copies of the training answers and of the tables that describe the questions."""
-    tables = {"answers": answer_rows(dataset, _in_order(dataset, fold.train))}
-    for name in filter(dataset.has, _CATALOGUE_TABLES):
+    """Copies of the training answers, the views before them, and the tables that describe both."""
+    rows, described = _in_order(dataset, fold.train), list(_CATALOGUE_TABLES)
+    tables, (views, _) = {"answers": answer_rows(dataset, rows)}, views_before(dataset, rows)
+    if views is not None:
+        described.append("video_concepts")
+        if len(views):  # a data folder may hold no empty table
+            tables["views"] = views
+    for name in filter(dataset.has, described):
         tables[name] = _as_text(name, dataset.tables[name].drop(columns="own", errors="ignore"))
     return tables
 
@@ -118,6 +132,40 @@ def validation_answers(dataset: Dataset, fold: AnswerFold) -> pd.DataFrame | Non
     if fold.validation is None:
         return None
     return answer_rows(dataset, _in_order(dataset, fold.validation))
+
+
+def validation_views(dataset: Dataset, fold: AnswerFold) -> pd.DataFrame | None:
+    if fold.validation is None:
+        return None
+    return views_before(dataset, _in_order(dataset, fold.validation))[0]
+
+
+def views_before(dataset: Dataset, rows: np.ndarray) -> tuple[pd.DataFrame | None, np.ndarray]:
+    """The views that precede any of these answers, as the default tracer places them.
+
+    Args:
+        rows: Answers, by learner and then by time.
+
+    Returns:
+        The views in the same order, or None if the data has none that can be placed, and for each
+        answer how many of its learner's precede it.
+    """
+    if not has_views(dataset):
+        return None, np.zeros(len(rows), int)
+    answers = AnswerHistories.in_order(answer_events(dataset).take(rows), dataset.size("learner"))[
+        0
+    ]
+    events = view_events(dataset)
+    numbered = replace(events, item=np.arange(len(events.item)))
+    placed = with_views(answers, numbered, dataset.counts("video_concepts")).views
+    assert placed is not None
+    learner = events.learner[placed.video]
+    is_kept = placed.after < answers.lengths[learner]
+    next_answer = (answers.offsets[learner] + placed.after)[is_kept]
+    first = np.searchsorted(next_answer, answers.offsets[answers.learner])
+    earlier = np.searchsorted(next_answer, np.arange(len(rows)), side="right") - first
+    views = dataset.tables["views"][["user_id", "video_id", "timestamp"]]
+    return _as_text("views", views.take(placed.video[is_kept])), earlier
 
 
 def _in_order(dataset: Dataset, marked: np.ndarray) -> np.ndarray:

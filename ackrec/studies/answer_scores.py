@@ -1,19 +1,15 @@
 """Probabilities that outside code wrote for the test answers of `ackrec kt split`."""
 
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from ackrec.studies.answer_export import answer_ids
-from ackrec.studies.score_files import Scores
+from ackrec.studies.score_files import Scores, read_scores, runs_of
 from data_pipeline.base.messages import InputError, counted, first_few
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.answer_splits import AnswerFold
 from data_pipeline.tables import reading
 from data_pipeline.tables.dataset import Dataset
-from data_pipeline.tables.writing import sources_of
 
 _COLUMNS = "answer_id", "probability", "score", "seed"
 
@@ -35,23 +31,12 @@ class AnswerScores:
         scores: Scores,
         encoding: str | None = None,
     ) -> None:
-        self.input_files: tuple[Path, ...]
-        if isinstance(scores, pd.DataFrame):
-            self.place, self.input_files = "FILE", sources_of(scores)
-            cells = replace(reading.read_cells(scores), place=f"The scores of {name}")
-        elif isinstance(scores, str | Path) and Path(scores).is_file():
-            self.place, self.input_files = str(scores), (Path(scores).absolute(),)
-            cells = reading.read_cells(scores, _COLUMNS, encoding)
-        else:
-            shown = scores if isinstance(scores, str | Path) else f"A {type(scores).__name__}"
-            example = parameter("scores", {name: "FILE"})
-            raise InputError(f"{shown} is not a file. Give the scores of {name} as {example}.")
-
+        cells, self.place, self.input_files = read_scores(name, scores, _COLUMNS, encoding)
         tested = [np.flatnonzero(fold.test) for fold in folds]
         ids = [answer_ids(dataset, fold, rows) for fold, rows in zip(folds, tested, strict=True)]
         known = pd.Index(pd.concat(map(pd.Series, ids)))
         self._fold = np.repeat([fold.name for fold in folds], list(map(len, tested)))
-        self.seeds, run = _runs(cells)
+        self.seeds, run = runs_of(cells)
         answer, probability = _checked(cells, known, run)
         # Counted first, so that a seed on every row is refused before a table is made for each.
         self._refuse_missing(cells, known, answer, run, wanted)
@@ -85,18 +70,6 @@ class AnswerScores:
                     f"as {known[is_missing][0]}. Score every row whose tested is 1, or evaluate "
                     "only the folds that you scored."
                 )
-
-
-def _runs(cells: reading.Cells) -> tuple[list[int | None], np.ndarray]:
-    """The seed of each run, and each row's run. A table with no seeds is one run."""
-    if column := cells.find("seed"):
-        seeds, is_text = reading.try_numbers(cells, column)
-        if is_text.any() or not np.isnan(seeds).all():
-            is_whole = (np.abs(seeds) < 2**53) & (seeds == np.round(seeds))
-            cells.refuse(~is_whole, column, "is not a whole number. Number each run.")
-            distinct, run = np.unique(seeds, return_inverse=True)
-            return [int(seed) for seed in distinct], run
-    return [None], np.zeros(len(cells), int)
 
 
 def _checked(

@@ -10,7 +10,8 @@ import pandas as pd
 from pydantic import create_model
 
 from ackrec.recommending.models import MODELS
-from ackrec.recommending.models.base import Model
+from ackrec.recommending.models.base import FitContext, Model
+from ackrec.recommending.models.cold_start import ColdStart
 from ackrec.recommending.scoring import Score
 from ackrec.settings import GivenSettings, Settings, settings_for
 from ackrec.studies.protocol import EvaluationProtocol
@@ -18,10 +19,11 @@ from ackrec.studies.runs import RunResult, fit_and_rank
 from ackrec.studies.split_export import training_tables
 from ackrec.training.run import Run
 from data_pipeline.base.messages import InputError, first_few
+from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import row_of
-from data_pipeline.graph.targets import By
+from data_pipeline.graph.targets import By, Target
 from data_pipeline.graph.timeline import offsets_of
 
 
@@ -56,6 +58,7 @@ class ModelObject:
     def __init__(self, model: Any, name: str) -> None:
         _check_methods(model, name)
         self.model, self.name = model, name
+        self._unanswered = 0  # queries since the last fit
         _, *parameters = inspect.signature(model.fit).parameters.values()
         self.takes_seed = any(one.name == "seed" for one in parameters)
         fields: dict[str, Any] = {
@@ -80,18 +83,37 @@ class ModelObject:
             )
         return {key: list(values) for key, values in space.items()}
 
-    def fit(self, network: Network, by: By, settings: Settings, seed: int) -> Score:
+    def fit(self, network: Network, target: Target, settings: Settings, seed: int) -> Score:
         """Fit the object on the network's tables, and return the function that scores with it."""
         given = settings.model_dump(exclude_unset=True) | (
             {"seed": seed} if self.takes_seed else {}
         )
-        self.model.fit(training_tables(network, by), **given)
-        return partial(_scores, network, by, self.model, self.name)
+        self.model.fit(training_tables(network, target.by), **given)
+        self._unanswered = 0
+        starter = ColdStart(None, network, Run(seed))
+        starter.fit(FitContext())
+
+        def score(histories: Histories) -> np.ndarray:
+            scores, unanswered = _scores(network, target.by, self.model, self.name, histories)
+            if len(unanswered):
+                scores[unanswered] = starter.score_for(histories.select(unanswered), target)
+                self._unanswered += len(unanswered)
+            return scores
+
+        return score
 
     def run(self, protocol: EvaluationProtocol, settings: Settings, run: Run) -> RunResult:
         """Fit the object and rank the test set."""
-        fit = partial(self.fit, protocol.train, protocol.by, settings, run.seed)
-        return fit_and_rank(protocol, fit, run.seed if self.takes_seed else None)
+        fit = partial(self.fit, protocol.train, protocol.target, settings, run.seed)
+        seed = run.seed if self.takes_seed else None
+        result = fit_and_rank(protocol, fit, seed, in_time_order=True)
+        if self._unanswered:
+            protocol.note(
+                f"{self.name} raised a KeyError for learners with no activity before the cutoff, "
+                f"so {self._unanswered:,} of the {len(protocol.queries):,} queries get the starter "
+                f"list. Score them from their history, or give {parameter('split', 'period')}."
+            )
+        return result
 
     def runs_of(self, runs: list[Run]) -> list[Run]:
         """Every run if the object takes a seed, else the first."""
@@ -112,7 +134,7 @@ def settings_of(
 ) -> dict[str, Any]:
     """Check the settings that a user gave, and return those of each model or object."""
     classes = {name: kind.Settings for name, kind in kinds.items()}
-    return settings_for(classes, given, [*MODELS, *kinds])
+    return settings_for(classes, given, dict.fromkeys([*MODELS, *kinds]))
 
 
 def _is_plain(value: object) -> bool:
@@ -141,16 +163,28 @@ def _check_methods(model: object, name: str) -> None:
 
 def _scores(
     network: Network, by: By, model: CustomModel, name: str, histories: Histories
-) -> np.ndarray:
-    """Score one query per call, since a batch would leak a learner's later history."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Score one query per call, since a batch would leak a learner's later history.
+
+    Also return the queries of new learners for whom the model found no entry.
+    """
     catalogue = network.dataset.ids[by]
     # Float64, since rounding would make ties that the model did not.
     scores = np.full((len(histories), len(catalogue)), -np.inf)
     users = network.dataset.ids["learner"][histories.learner]
     keys, columns = None, np.zeros(0, int)
-    for row, user, history in zip(scores, users, _history_frames(network, histories), strict=True):
+    is_new, unanswered = network.histories.activity.lengths[histories.learner] == 0, []
+    for query, history in enumerate(_history_frames(network, histories)):
+        row, user = scores[query], users[query]
+        try:
+            answer = model.score(user, history)
+        except KeyError:
+            if not is_new[query]:
+                raise
+            unanswered.append(query)
+            continue
         place = f"The model {name}, for the learner {user},"
-        given = _as_series(model.score(user, history), place, by)
+        given = _as_series(answer, place, by)
         if keys is None or not given.index.equals(keys):
             keys, columns = given.index, catalogue.get_indexer(given.index.astype("str"))
             if (columns < 0).any():
@@ -161,7 +195,7 @@ def _scores(
         row[columns] = given.to_numpy()
         if np.isnan(row.max()):
             raise InputError(f"{place} gave a NaN score, which has no rank. Leave that {by} out.")
-    return scores
+    return scores, np.array(unanswered, int)
 
 
 def _as_series(given: Any, place: str, by: str) -> pd.Series:

@@ -13,6 +13,8 @@ from ackrec.studies.answer_export import (
     fold_training_tables,
     tested_histories,
     validation_answers,
+    validation_views,
+    views_before,
 )
 from data_pipeline.base.messages import InputError
 from data_pipeline.graph.answer_splits import AnswerFold
@@ -20,20 +22,20 @@ from data_pipeline.graph.timeline import run_starts
 from data_pipeline.tables.dataset import Dataset
 
 _METHODS = {"fit": ("tables",), "predict": ("user_id", "history", "question_id")}
-_OPTIONAL = {"fit": ("seed", "validation"), "predict": ("timestamp",)}
+_OPTIONAL = {"fit": ("seed", "validation", "validation_views"), "predict": ("timestamp", "views")}
 
 
 class CustomTracer(Protocol):
     """The methods that `evaluate_tracers` needs of a tracer that is not built in."""
 
     def fit(self, tables: dict[str, pd.DataFrame]) -> object:
-        """Learn from the training tables. It may also take `seed` and `validation`."""
+        """Learn from the training tables. It may take `seed`, `validation`, `validation_views`."""
 
     def predict(self, user_id: str, history: pd.DataFrame, question_id: str) -> float:
         """The probability of a right answer. It may also take that answer's `timestamp`.
 
         `history` has the learner's answers at earlier moments, oldest first: question_id, correct,
-        and timestamp or order.
+        and timestamp or order. A parameter `views` gets their earlier views, or None.
         """
 
 
@@ -63,10 +65,18 @@ def custom_probabilities(
             f"The tracer {name} cannot be copied for each fold ({error}). Open files and "
             "connections in fit, not before."
         ) from error
-    offered = {"seed": seed, "validation": validation_answers(dataset, fold)}
+    offered = {
+        "seed": seed,
+        "validation": validation_answers(dataset, fold),
+        "validation_views": validation_views(dataset, fold),
+    }
     wanted = {key: offered[key] for key in _optional_parameters(tracer, "fit")}
     fresh.fit(fold_training_tables(dataset, fold), **wanted)
     return _predictions(fresh, name, dataset, fold)
+
+
+def takes_seed(tracer: object) -> bool:
+    return "seed" in _optional_parameters(tracer, "fit")
 
 
 def _optional_parameters(tracer: object, method: str) -> list[str]:
@@ -81,13 +91,23 @@ def _predictions(tracer: Any, name: str, dataset: Dataset, fold: AnswerFold) -> 
     users, questions = answers.pop("user_id").tolist(), answers["question_id"].tolist()
     learner, time = dataset.indices("answers", "user_id")[rows], dataset.times("answers")[rows]
     question, start = dataset.indices("answers", "question_id")[rows], run_starts(learner)
-    takes_time, timestamps = _optional_parameters(tracer, "predict"), answers.get("timestamp")
+    wanted, timestamps = _optional_parameters(tracer, "predict"), answers.get("timestamp")
+    views, earlier_views = views_before(dataset, rows) if "views" in wanted else (None, earlier)
+    viewers = None if views is None else dataset.ids["learner"].get_indexer(views.pop("user_id"))
+
+    def watched(place: int) -> pd.DataFrame | None:
+        if views is None or viewers is None:
+            return None
+        first = np.searchsorted(viewers, learner[place])
+        return views.take(first + np.arange(earlier_views[place])).reset_index(drop=True)
 
     def ask(place: int) -> float:
         # A slice would share its memory with the later answers.
         history = answers.take(start[place] + np.arange(earlier[place])).reset_index(drop=True)
-        when = dict.fromkeys(takes_time, None if timestamps is None else timestamps[place])
-        given = tracer.predict(users[place], history, questions[place], **when)
+        when = None if timestamps is None else timestamps[place]
+        offered = {"timestamp": when, "views": watched(place)}
+        optional = {key: offered[key] for key in wanted}
+        given = tracer.predict(users[place], history, questions[place], **optional)
         if not isinstance(given, Real) or not 0 <= float(given) <= 1:
             shown = given if isinstance(given, Real) else f"a {type(given).__name__}"
             raise InputError(

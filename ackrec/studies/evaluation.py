@@ -100,7 +100,8 @@ def evaluate(
         `failures`, and the others go on.
     """
     baselines = QUICK_BASELINES if models is None else ()
-    specs = _by_name([DEFAULT_MODEL, *baselines] if models is None else models, scores or {})
+    scores = {} if scores is None else scores
+    specs = _by_name([DEFAULT_MODEL, *baselines] if models is None else models, scores)
     built_in = {name: spec for name, spec in specs.items() if isinstance(spec, str)}
     objects = {n: ModelObject(spec, n) for n, spec in specs.items() if n not in built_in}
     classes = {spec: MODELS[spec] for spec in built_in.values()}
@@ -130,15 +131,12 @@ def evaluate(
                     raise
                 notes.append(f"The baseline {name} is left out. {error}")
                 del chosen[name], built_in[name]
-        files = {
-            name: ScoreFile(protocol, name, given, encoding)
-            for name, given in (scores or {}).items()
-        }
+        files = {name: ScoreFile(protocol, name, given, encoding) for name, given in scores.items()}
         notes += [note for file in files.values() for note in file.notes]
         for note in notes:
             warn(note)
 
-        run_results = {name: [file.run_result()] for name, file in files.items()}
+        run_results = {name: file.run_results() for name, file in files.items()}
         # Custom models go first, so that a fault in one costs no training.
         for name, model in objects.items():
             results = [model.run(protocol, of_objects[name], run) for run in model.runs_of(runs)]

@@ -16,7 +16,7 @@ from ackrec.recommending.fitting import Task
 from ackrec.recommending.scoring import EvaluationSet, block_size
 from ackrec.studies import MAX_QUERIES
 from data_pipeline.base.messages import InputError, counted, unknown, warn
-from data_pipeline.base.parameters import parameter
+from data_pipeline.base.parameters import check_count, parameter
 from data_pipeline.graph import metapaths
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Activity, Network, build_network
@@ -53,9 +53,7 @@ class EvaluationProtocol:
     ) -> None:
         if split is not None and split not in HORIZONS:
             raise unknown("split", split, HORIZONS)
-        if max_queries < 0:
-            given = parameter("max_queries", max_queries)
-            raise InputError(f"{given} is out of range. Give 1 or more, or 0 for all.")
+        check_count("max_queries", max_queries, zero_is_all=True)
         dataset = load(data, dates, encoding, transcripts=False)
         if not trust_undated:
             dataset = _without_inferred_prerequisites(dataset)
@@ -96,6 +94,12 @@ class EvaluationProtocol:
         for table in self.split.left_out:
             keep = parameter("trust_undated", True)
             warn(f"Leaving out {table}, which has no time to cut at. {keep} keeps it.")
+
+    def note(self, text: str) -> None:
+        """Tell the user once, and the report's reader."""
+        if text not in self.notes:
+            self.notes.append(text)
+            warn(text)
 
     def _default_split(self, cutoff: Cutoff, target: Target) -> str:
         """Choose replay, in which no model learns from the future, wherever the data allows it."""
@@ -160,7 +164,9 @@ class EvaluationProtocol:
         """Ids such as `last-3fa2-17`, which no other split shares, so scores cannot be mixed up."""
         positives = self.queries.positives
         held = np.concatenate([self.queries.learner, positives.indptr, positives.indices])
-        tag = hashlib.sha256(held.astype("<i8").tobytes()).hexdigest()[:4]
+        # A model that was given the undated tables may have read the answers in them.
+        trusted = b"undated" * self.task.trust_undated
+        tag = hashlib.sha256(held.astype("<i8").tobytes() + trusted).hexdigest()[:4]
         return f"{self.split.kind}-{tag}-" + pd.RangeIndex(1, len(self.queries) + 1).astype("str")
 
     @cached_property

@@ -23,8 +23,8 @@ from ackrec.settings import Settings
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.training.run import Curve, Run
 from data_pipeline.base.memory import require_array
-from data_pipeline.base.messages import InputError, counted
-from data_pipeline.base.parameters import parameter
+from data_pipeline.base.messages import counted
+from data_pipeline.base.parameters import check_count, parameter
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.relations import row_of
 from data_pipeline.graph.targets import CONCEPTS
@@ -40,7 +40,7 @@ class RunResult:
     """What a study keeps of one run. All but the ranks is JSON, for checkpoints."""
 
     ranks: pd.DataFrame  # of `EvaluationSet.ranks`; `full_rank` is NaN for sampled scores
-    seed: int | None  # None for a score file, or a custom model that takes no seed
+    seed: int | None  # None for a score file or a custom model that has no seed
     is_random: bool  # whether another seed might score otherwise
     recommendation_counts: list[int]  # how many queries have each column in their top ten
     fit_seconds: float
@@ -54,8 +54,7 @@ class RunResult:
 
 def plan_runs(protocol: EvaluationProtocol, compared: int, first: Run, seeds: int) -> list[Run]:
     """List one run per seed, unless the ranks of `compared` models will not fit in memory."""
-    if seeds < 1:
-        raise InputError(f"{parameter('seeds', seeds)} is out of range. Give 1 or more.")
+    check_count("seeds", seeds)
     positives = protocol.queries.positives.nnz
     require_array(
         (compared * seeds * positives, _RANK_COLUMNS),
@@ -118,6 +117,7 @@ def fit_and_rank(
     fit: Callable[[], Score],
     seed: int | None,
     is_thread_safe: bool = False,
+    in_time_order: bool = False,
 ) -> RunResult:
     """Time `fit`, then rank the positives with the function that it returns."""
     test_set, counting = protocol.test_set, threading.Lock()
@@ -136,7 +136,10 @@ def fit_and_rank(
         started = time.perf_counter()
         score = fit()
         fitted = time.perf_counter()
-        ranks = test_set.ranks(score_and_count, is_thread_safe)
+        if in_time_order:
+            ranks = test_set.ranks_in_time_order(score_and_count)
+        else:
+            ranks = test_set.ranks(score_and_count, is_thread_safe)
         seconds = fitted - started, time.perf_counter() - fitted
     return RunResult(ranks, seed, True, counts.tolist(), *seconds, max(readings))
 

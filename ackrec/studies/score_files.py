@@ -1,6 +1,7 @@
 """Scores that outside code wrote for the queries of `ackrec split`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +13,7 @@ from scipy import sparse
 from ackrec.studies.protocol import EvaluationProtocol
 from ackrec.studies.runs import RunResult, fit_and_rank
 from ackrec.studies.split_export import sampled_candidates
-from data_pipeline.base.messages import InputError
+from data_pipeline.base.messages import InputError, counted, first_few
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.relations import row_of
@@ -26,64 +27,104 @@ Scores: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _MOST_OF_THE_SAMPLE = 0.5
 
 
+def read_scores(
+    name: str, scores: Scores, columns: Sequence[str], encoding: str | None
+) -> tuple[reading.Cells, str, tuple[Path, ...]]:
+    """One model's rows, what a command calls their place, and the files that they came from."""
+    files: tuple[Path, ...]
+    if isinstance(scores, pd.DataFrame):
+        cells = replace(reading.read_cells(scores), place=f"The scores of {name}")
+        place, files = "FILE", sources_of(scores)
+    elif isinstance(scores, str | os.PathLike) and Path(scores).is_file():
+        place, files = str(scores), (Path(scores).absolute(),)
+        cells = reading.read_cells(scores, columns, encoding)
+    else:
+        shown = scores if isinstance(scores, str | os.PathLike) else f"This {type(scores).__name__}"
+        example = parameter("scores", {name: "FILE"})
+        raise InputError(f"{shown} is not a file. Give the scores of {name} as {example}.")
+    if (column := cells.find("model")) and len(models := cells.text(column).unique()) > 1:
+        raise InputError(
+            f"{cells.place} has rows of {len(models):,} models ({first_few(models)}). Give each "
+            "model's rows on their own."
+        )
+    return cells, place, files
+
+
+def runs_of(cells: reading.Cells) -> tuple[list[int | None], np.ndarray]:
+    """The seed of each run, and each row's run. A table with no seeds is one run."""
+    if column := cells.find("seed"):
+        seeds, is_text = reading.try_numbers(cells, column)
+        if is_text.any() or not np.isnan(seeds).all():
+            is_whole = (np.abs(seeds) < 2**53) & (seeds == np.round(seeds))
+            cells.refuse(~is_whole, column, "is not a whole number. Number each run.")
+            distinct, run = np.unique(seeds, return_inverse=True)
+            return [int(seed) for seed in distinct], run
+    return [None], np.zeros(len(cells), int)
+
+
 class ScoreFile:
     """A checked table of scores. A concept with no score is not recommended, and so a miss."""
 
     def __init__(
         self, protocol: EvaluationProtocol, name: str, scores: Scores, encoding: str | None = None
     ) -> None:
-        is_frame = isinstance(scores, pd.DataFrame)
-        if not is_frame and not Path(scores).is_file():
-            example = parameter("scores", {name: "FILE"})
-            raise InputError(f"{scores} is not a file. Give the scores of {name} as {example}.")
-        self.protocol, self.place = protocol, "FILE" if is_frame else str(scores)
-        self.input_files = sources_of(scores) if is_frame else (Path(scores).absolute(),)
-        columns = "query_id", "user_id", protocol.id_column, "score"
-        cells = reading.read_cells(scores, columns, encoding)
-        if is_frame:
-            cells = replace(cells, place=f"The scores of {name}")
-        query, column, self._scores = _checked(protocol, cells)
-        # Cells hold row numbers from 1, since a sparse matrix would lose a score of zero.
-        numbered = np.arange(1, len(query) + 1), (query, column)
-        self._rows = sparse.csr_array(numbered, shape=protocol.queries.positives.shape)
+        columns = "query_id", "user_id", protocol.id_column, "score", "seed"
+        cells, self.place, self.input_files = read_scores(name, scores, columns, encoding)
+        self.protocol = protocol
+        seeds, run = runs_of(cells)
+        run, query, column, self._scores = _checked(protocol, cells, run)
+        # A column that numbers something else would make thousands of runs of a few rows.
+        sizes = np.bincount(run, minlength=len(seeds))
+        if len(seeds) > 1 and (sizes.min() < sizes.max() / 2 or len(seeds) > sizes.max()):
+            raise InputError(
+                f"{cells.place} has {counted(len(seeds), 'seed')}, with from {sizes.min():,} to "
+                f"{sizes.max():,} scores each. Give every run in full, or remove the column seed."
+            )
+        self._runs, shape = {}, protocol.queries.positives.shape
+        for number, seed in enumerate(seeds):
+            # Cells hold row numbers from 1, since a sparse matrix would lose a score of zero.
+            rows = np.flatnonzero(run == number)
+            self._runs[seed] = sparse.csr_array((rows + 1, (query[rows], column[rows])), shape)
 
-        ruled_out = protocol.ruled_out()
-        unseen = self._rows.astype(bool) > ruled_out.astype(bool)
-        rankable = ruled_out.shape[1] - np.diff(ruled_out.indptr)
-        sample = sampled_candidates(protocol)
-        is_whole = unseen.nnz == rankable.sum()
-        is_inside = unseen.multiply(sample).nnz == unseen.nnz
-        self._is_sample = (
-            not is_whole and is_inside and unseen.nnz > _MOST_OF_THE_SAMPLE * sample.nnz
+        ruled_out, sample = protocol.ruled_out(), sampled_candidates(protocol)
+        rankable = np.prod(shape) - ruled_out.nnz
+        unseen = [rows.astype(bool) > ruled_out.astype(bool) for rows in self._runs.values()]
+        self._is_sample = any(
+            _MOST_OF_THE_SAMPLE * sample.nnz < scored.nnz < rankable
+            and scored.multiply(sample).nnz == scored.nnz
+            for scored in unseen
         )
         self.notes = []
         if self._is_sample:
             self.notes.append(
                 f"{name} scores only the sampled candidates, so it has no full figures."
             )
-        elif not is_whole:
+        elif (fewest := min(scored.nnz for scored in unseen)) < rankable:
             self.notes.append(
-                f"{name} scores {unseen.nnz / rankable.sum():.1%} of the {protocol.by}s that it "
+                f"{name} scores {fewest / rankable:.1%} of the {protocol.by}s that it "
                 "could recommend. A positive with no score is a miss, also among sampled negatives."
             )
-        if unanswered := np.count_nonzero(np.diff(unseen.indptr) == 0):
+        if unanswered := max(np.count_nonzero(np.diff(scored.indptr) == 0) for scored in unseen):
             self.notes.append(
                 f"{name} has no list for {unanswered:,} of the queries, which are misses."
             )
 
-    def run_result(self) -> RunResult:
+    def run_results(self) -> list[RunResult]:
+        return [self._run_result(seed) for seed in self._runs]
+
+    def _run_result(self, seed: int | None) -> RunResult:
         done = 0
 
         def score(histories: Histories) -> np.ndarray:
             # The test set is scored in blocks, in the order of its queries.
             nonlocal done
-            rows = self._rows[done : done + len(histories)]
+            rows = self._runs[seed][done : done + len(histories)]
             done += len(histories)
             scores = np.full(rows.shape, -np.inf)
             scores[row_of(rows), rows.indices] = self._scores[rows.data - 1]
             return scores
 
-        result = fit_and_rank(self.protocol, lambda: score, None)
+        result = fit_and_rank(self.protocol, lambda: score, seed)
         if self._is_sample:
             ranks = result.ranks.assign(full_rank=np.nan, full_ties=np.nan)
             result = replace(result, ranks=ranks, recommendation_counts=[])
@@ -91,12 +132,13 @@ class ScoreFile:
 
 
 def _checked(
-    protocol: EvaluationProtocol, cells: reading.Cells
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Check the rows, and return the query, column and score of each that answers a query."""
+    protocol: EvaluationProtocol, cells: reading.Cells, run: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Check the rows, and return the run, query, column and score of each that answers a query."""
     same_split = (
         f"Give evaluate the same data, {parameter('split')}, {parameter('cutoff')}, "
-        f"{parameter('by')} and {parameter('max_queries')} that `ackrec split` had."
+        f"{parameter('by')}, {parameter('trust_undated')} and {parameter('max_queries')} that "
+        "`ackrec split` had."
     )
     key = "user_id" if cells.find("user_id") and not cells.find("query_id") else "query_id"
     key_column, id_column, score = cells.require(
@@ -130,10 +172,15 @@ def _checked(
     catalogue = protocol.ids[protocol.by]
     ranked = indices(id_column, catalogue, "is not in the catalogue. Remove it.")
     scores, _ = reading.try_numbers(cells, score)
-    cells.refuse(~np.isfinite(scores), score, "is not a finite number. Correct or remove the row.")
+    # Libraries mask what must not be recommended with -inf.
+    cells.refuse(~(scores < np.inf), score, "is not a finite number. Correct or remove the row.")
     asked = query >= 0
-    repeats = asked & pd.Index(query * len(catalogue) + ranked).duplicated()
-    cells.refuse(repeats, id_column, f"has a second score for one {key}. Keep one.")
+    cell = (run * len(protocol.queries) + query) * len(catalogue) + ranked
+    repeats = pd.Index(np.where(asked, cell, -1)).duplicated() & asked
+    cells.refuse(
+        repeats, id_column, f"has a second score for one {key}. Keep one, or give each run a seed."
+    )
+    asked &= scores > -np.inf
     if not asked.any():
         raise InputError(f"{cells.place} has no row that answers a query. {same_split}")
-    return query[asked], ranked[asked], scores[asked]
+    return run[asked], query[asked], ranked[asked], scores[asked]

@@ -66,7 +66,7 @@ class SettingsSearch:
     def _validate(self, settings: Settings) -> float:
         kind, task, validation, run = self._kind, self._task, self._validation, self._run
         if isinstance(kind, ModelObject):
-            score = kind.fit(validation.network, validation.target.by, settings, run.seed)
-            return uncut_ndcg(score, validation)
+            score = kind.fit(validation.network, validation.target, settings, run.seed)
+            return uncut_ndcg(validation.ranks_in_time_order(score))
         kind(settings, task.network, run).check()
         return validation_score(fit_trial(kind, settings, task, validation, run), validation)

@@ -22,7 +22,12 @@ from ackrec.metrics.significance import with_verdicts
 from ackrec.settings import GivenSettings
 from ackrec.studies.answer_export import answer_ids
 from ackrec.studies.answer_scores import AnswerScores
-from ackrec.studies.custom_tracers import CustomTracer, check_custom_tracer, custom_probabilities
+from ackrec.studies.custom_tracers import (
+    CustomTracer,
+    check_custom_tracer,
+    custom_probabilities,
+    takes_seed,
+)
 from ackrec.studies.failures import try_each
 from ackrec.studies.score_files import Scores
 from ackrec.tracing.models import DEFAULT_MODEL, TRACERS
@@ -33,8 +38,8 @@ from ackrec.tracing.training import fit_tracer, tracing_data
 from ackrec.training.run import Run
 from data_pipeline.base.memory import require_array
 from data_pipeline.base.messages import InputError, counted, log, warn
-from data_pipeline.base.parameters import parameter
-from data_pipeline.graph.answer_splits import AnswerFold, split_answers
+from data_pipeline.base.parameters import check_count, parameter
+from data_pipeline.graph.answer_splits import AnswerFold, fold_names, split_answers
 from data_pipeline.tables.dataset import Data, Dataset
 from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
@@ -73,6 +78,7 @@ class TracerEvaluation:
     tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     seeds: int = 1
     score_files: dict[str, str] = field(default_factory=dict)  # where outside scores came from
+    pairs: pd.DataFrame = field(default_factory=pd.DataFrame)  # `tests`, for every two models
 
 
 class _FoldResult(NamedTuple):
@@ -130,7 +136,9 @@ def evaluate_tracers(
 
     def trained(name: str) -> list[_FoldResult]:
         spec = specs[name]
-        jobs = [(fold, replace(run, label=name)) for run in runs for fold in planned]
+        # Runs that cannot be seeded would pass for proof that training plays no part.
+        its_runs = runs if isinstance(spec, str) or takes_seed(spec) else runs[:1]
+        jobs = [(fold, replace(run, label=name)) for run in its_runs for fold in planned]
         if not isinstance(spec, str):
             return [_run_custom(dataset, fold, spec, run) for fold, run in jobs]
         return [
@@ -153,6 +161,7 @@ def evaluate_tracers(
         warn("Every tested question was also trained on, so there is no subset cold.")
     if metrics["value"].isna().any():
         warn("AUC is undefined where the test answers are all right or all wrong.")
+    tests, pairs = _tests(means, metrics)
     return TracerEvaluation(
         metrics,
         per_fold,
@@ -162,14 +171,15 @@ def evaluate_tracers(
         split,
         seed,
         {spec: chosen[spec] for name, spec in built_in.items() if name in results},
-        tuple(map(str, folds or ())),
+        fold_names(folds),
         concepts_from,
         dates,
         encoding,
         failures,
-        _tests(means, metrics),
+        tests,
         seeds,
         {name: file.place for name, file in files.items()},
+        pairs,
     )
 
 
@@ -198,8 +208,7 @@ def _by_name(models: TracerSpecs, scores: Mapping[str, Scores]) -> dict[str, Tra
 
 def _planned_runs(first: Run, seeds: int, predictions: int) -> list[Run]:
     """One run per seed, unless that many times the `predictions` will not fit in memory."""
-    if seeds < 1:
-        raise InputError(f"{parameter('seeds', seeds)} is out of range. Give 1 or more.")
+    check_count("seeds", seeds)
     require_array(
         (seeds * int(predictions), _PREDICTION_COLUMNS),
         f"Keeping {counted(seeds * int(predictions), 'prediction')}",
@@ -267,7 +276,8 @@ def _run_fold(
     probability = tracer.predict(dataset.keep({"answers": is_theirs}))["probability"].to_numpy()
     tested = _tested(dataset, fold, run.label, run.seed, probability[fold.test[is_theirs]])
     cost = _cost(run, fold, started, tracer.curve.best_epoch)
-    return _FoldResult(tested, cost, _example(tracer, dataset, tested) if with_example else None)
+    example = _example(tracer, dataset, fold, tested) if with_example else None
+    return _FoldResult(tested, cost, example)
 
 
 def _cost(run: Run, fold: AnswerFold, started: float, epochs: float) -> dict[str, float]:
@@ -291,14 +301,16 @@ def _tested(
     )
 
 
-def _example(tracer: Tracer, dataset: Dataset, tested: pd.DataFrame) -> pd.DataFrame:
+def _example(
+    tracer: Tracer, dataset: Dataset, fold: AnswerFold, tested: pd.DataFrame
+) -> pd.DataFrame:
     """Trace the mastery of one test learner, chosen only for practising more than most."""
     counts = tested["user_id"].value_counts().sort_index().sort_values(kind="stable")
     counts = counts[counts > 0]
     user_id = counts.index[len(counts) * 4 // 5]
     is_theirs = (dataset.tables["answers"]["user_id"] == user_id).to_numpy()
-    # A tracer that reads views holds everyone's.
-    history = dataset.keep({"answers": is_theirs}).without("views")
+    # The tracer holds the training answers and, if it reads views, everyone's.
+    history = dataset.keep({"answers": is_theirs & ~fold.train}).without("views")
     frame = tracer.mastery_over_time(user_id, history)
     return frame.assign(model=tested["model"].iloc[0], user_id=user_id)
 
@@ -320,8 +332,10 @@ def _summary(means: dict[tuple[str, str], FoldMeans]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "subset", "metric", "value", "low", "high"])
 
 
-def _tests(means: dict[tuple[str, str], FoldMeans], metrics: pd.DataFrame) -> pd.DataFrame:
-    """Test every pair, for Holm's correction, and keep those against the best."""
+def _tests(
+    means: dict[tuple[str, str], FoldMeans], metrics: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tests against the best, and those of every pair, which Holm's correction spans."""
     rows = []
     for subset in metrics["subset"].unique():
         for metric in _TESTED_METRICS:
@@ -336,5 +350,6 @@ def _tests(means: dict[tuple[str, str], FoldMeans], metrics: pd.DataFrame) -> pd
     # One run cannot show how much a model owes to its seed.
     rerun = [name for (name, _), measured in means.items() if len(measured.runs) > 1]
     tests = with_verdicts(pairs, pairs["model"].isin(rerun) & pairs["against"].isin(rerun))
-    tests = tests[tests["is_kept"]].drop(columns=["measure", "is_kept"])
-    return tests.dropna(subset="difference").reset_index(drop=True)
+    tests = tests.drop(columns="measure").dropna(subset="difference").reset_index(drop=True)
+    is_kept = tests.pop("is_kept")
+    return tests[is_kept].reset_index(drop=True), tests

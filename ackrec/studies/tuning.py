@@ -20,7 +20,7 @@ from ackrec.studies.tuned_files import write_section
 from ackrec.training.run import Run
 from data_pipeline.base.extras import require_extra
 from data_pipeline.base.messages import InputError, counted, without_repeats
-from data_pipeline.base.parameters import parameter
+from data_pipeline.base.parameters import check_count, parameter
 from data_pipeline.graph.network import Activity
 from data_pipeline.graph.splits import Cutoff
 from data_pipeline.tables.dataset import Data
@@ -75,8 +75,7 @@ def tune(
     Returns:
         The best settings, and a table of the trials.
     """
-    if trials < 1:
-        raise InputError(f"{parameter('trials', trials)} is out of range. Give 1 or more.")
+    check_count("trials", trials)
     require_extra("tune", "Tuning", "optuna")
     name, kind = name_of(model), kind_of(model)
     fixed = settings_of({name: kind}, settings)[name].model_dump(mode="json", exclude_unset=True)

@@ -1,6 +1,6 @@
 """Which answers a knowledge tracer trains on, and which it is tested on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,11 +33,18 @@ def split_answers(
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
     folds = [_by_time(dataset)] if split == "time" else _by_learner(dataset, split, seed)
-    named = {fold.name: fold for fold in folds}
-    for name in map(str, only or ()):
+    named, only = {fold.name: fold for fold in folds}, fold_names(only)
+    for name in only:
         if name not in named:
             raise unknown("fold", name, named)
-    return [named[name] for name in dict.fromkeys(map(str, only or named))]
+    return [named[name] for name in dict.fromkeys(only or named)]
+
+
+def fold_names(given: object) -> tuple[str, ...]:
+    """The names of one fold or of several, as text."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)
 
 
 def _by_learner(dataset: Dataset, split: str, seed: int) -> list[AnswerFold]:

@@ -350,6 +350,10 @@ def load(
         return read_frames(frames, dates).with_learners_resolved(Exclusions())
     if isinstance(data, pd.DataFrame):
         raise InputError('Say which table the DataFrame is, as in {"views": frame}.')
+    if not isinstance(data, str | os.PathLike):
+        raise InputError(
+            f"This {type(data).__name__} is not data. Give a folder, or DataFrames by table name."
+        )
     folder = Path(data)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a folder of tables such as views.csv.")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ackrec
+from data_pipeline.base.messages import collected_notes
 
 FIGURES = ["value", "low", "high"]
 
@@ -57,7 +58,8 @@ def test_an_object_matches_the_built_in_model_and_sees_no_answer(platform, split
     assert positives.merge(meetings(mine.tables), on=["user_id", "concept_id"]).empty
     firsts = meetings(platform).groupby(["user_id", "concept_id"])["timestamp"].min()
     queries = positives.groupby("query_id", sort=False)
-    for (user, history), (_, its) in zip(mine.asked, queries, strict=True):
+    asked = sorted(mine.asked, key=lambda call: call[0])
+    for (user, history), (_, its) in zip(asked, queries, strict=True):
         met = firsts[user]
         before = study.split.cutoff if split == "period" else met[its["concept_id"]].min()
         assert history["timestamp"].max() < before
@@ -137,7 +139,8 @@ def test_replays_later_rows_complete_each_history(platform):
     tables, mine = ackrec.split(platform, "replay"), Counting()
     ackrec.evaluate(platform, mine, "replay")
     rows = pd.concat([meetings(tables.train), meetings(tables.train | tables.later)])
-    for query, (_, history) in list(zip(tables.queries.itertuples(), mine.asked, strict=True))[::9]:
+    queries = tables.queries.sort_values("before", kind="stable")
+    for query, (_, history) in list(zip(queries.itertuples(), mine.asked, strict=True))[::9]:
         its = rows[(rows["user_id"] == query.user_id) & (rows["timestamp"] < query.before)]
         assert set(its["concept_id"]) == set(history["concept_id"].dropna())
 
@@ -183,3 +186,122 @@ def test_a_faulty_file_is_refused_with_its_row(planted, tmp_path, no_training, r
     (tmp_path / "mine.csv").write_text(rows.format(q=query))
     with pytest.raises(ackrec.InputError, match=f"mine.csv.*{message}"):
         ackrec.evaluate(planted, "ease", "last", scores={"mine": tmp_path / "mine.csv"})
+
+
+class ByLearner(Counting):
+    """Popularity, looked up by the learners of the training rows."""
+
+    def fit(self, tables):
+        self.rows = dict.fromkeys(meetings(tables)["user_id"], popularity(tables))
+
+    def score(self, user_id, history):
+        return self.rows[user_id]
+
+
+def test_learners_whom_an_object_cannot_look_up_get_the_starter_list(platform):
+    study = ackrec.evaluate(platform, ByLearner())
+    split = ackrec.split(platform)
+    new = ~split.queries["user_id"].isin(meetings(split.train)["user_id"])
+    assert f"so {new.sum()} of the {len(new)} queries get the starter list" in study.notes[0]
+    assert new.any()
+    assert study.ranks["listed"].all()
+
+
+def test_a_key_error_for_a_trained_learner_is_the_objects_own_fault(platform):
+    class Forgetful(ByLearner):
+        def fit(self, tables):
+            self.rows = {}
+
+    with pytest.raises(KeyError):
+        ackrec.evaluate(platform, Forgetful())
+
+
+def test_an_object_that_remembers_is_never_shown_another_learners_future(platform):
+    mine, queries = Counting(), ackrec.split(platform).queries.sort_values("before", kind="stable")
+    ackrec.evaluate(platform, mine)
+    assert [user for user, _ in mine.asked] == queries["user_id"].tolist()
+    latest_shown = np.maximum.accumulate([history["timestamp"].max() for _, history in mine.asked])
+    assert (latest_shown < queries["before"]).all()
+
+
+def random_scores(split, seed):
+    rows = split.queries[["query_id"]].merge(split.train["concepts"]["concept_id"], how="cross")
+    return rows.assign(score=np.random.default_rng(seed).random(len(rows)), seed=seed)
+
+
+def test_a_file_of_several_seeds_lets_a_test_cover_training(platform, tmp_path):
+    split = ackrec.split(platform, max_queries=60)
+    runs = {str(seed): random_scores(split, seed) for seed in (3, 7)}
+    scores = runs | {"both": pd.concat(runs.values()).sample(frac=1, random_state=0)}
+    study = ackrec.evaluate(platform, "markov", scores=scores, max_queries=60)
+    mean = (figures(study, "3")["value"].to_numpy() + figures(study, "7")["value"].to_numpy()) / 2
+    np.testing.assert_allclose(figures(study, "both")["value"], mean)
+    tests = study.tests.query("candidates == 'full' and metric == 'NDCG@10'").set_index("model")
+    assert tests["different"].to_dict() == {"3": False, "7": False, "both": True}
+    ackrec.write_evaluation(study, tmp_path / "out")
+    assert set(pd.read_csv(tmp_path / "out/seeds.csv").query("model == 'both'")["seed"]) == {3, 7}
+
+    cut_short = pd.concat([runs["3"], runs["7"].head(100)])
+    with pytest.raises(ackrec.InputError, match="2 seeds, with from 100 to"):
+        ackrec.evaluate(platform, [], scores={"mine": cut_short}, max_queries=60)
+
+
+def test_a_score_of_minus_infinity_counts_as_none(platform, tmp_path):
+    rows = random_scores(ackrec.split(platform, max_queries=30), 0)
+    is_kept = rows["score"] > 0.5
+    rows.assign(score=rows["score"].where(is_kept, -np.inf)).to_csv(tmp_path / "masked.csv")
+    scores = {"masked": tmp_path / "masked.csv", "dropped": rows[is_kept]}
+    study = ackrec.evaluate(platform, [], scores=scores, max_queries=30)
+    np.testing.assert_array_equal(figures(study, "masked"), figures(study, "dropped"))
+
+
+def test_scores_of_a_split_that_kept_undated_tables_are_refused_for_one_that_does_not(planted):
+    data = planted | {"enrollments": planted["enrollments"].drop(columns="timestamp")}
+    scores = {"mine": random_scores(ackrec.split(data, trust_undated=True), 0)}
+    with pytest.raises(ackrec.InputError, match=r"not a query of this split.*trust_undated"):
+        ackrec.evaluate(data, [], scores=scores)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda data: ackrec.evaluate(data, [], scores={"a": np.ones(3)}), "ndarray is not a file"),
+        (lambda data: ackrec.evaluate(data, scores=data["views"]), "Name the scores"),
+        (lambda data: ackrec.evaluate(data, seeds=[0, 1]), "`seeds` is .* whole number"),
+        (lambda data: ackrec.evaluate(data, max_queries=None), "whole number.* 0 for all"),
+        (lambda data: ackrec.evaluate(ackrec.split(data)), "SplitTables is not data"),
+        (lambda data: ackrec.tune(data, "ease", trials=2.5), "`trials` is 2.5"),
+        (lambda data: ackrec.write_evaluation(data["views"], "out"), "not a result of `evaluate`"),
+        (lambda data: ackrec.write_ablation(data["views"], "out"), "not a result of `ablate`"),
+        (lambda data: ackrec.write_tracing(data["views"], "out"), "of `evaluate_tracers`"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_refused(planted, no_training, call, message):
+    with pytest.raises(ackrec.InputError, match=message):
+        call(planted)
+
+
+def test_an_objects_tuned_section_does_not_stop_the_commands(planted_folder, cli, tmp_path):
+    class Tunable(Counting):
+        search_space = {"size": [1]}  # noqa: RUF012
+
+        def fit(self, tables, size=1):
+            super().fit(tables)
+
+    tuned = tmp_path / "tuned.toml"
+    ackrec.tune(planted_folder, Tunable()).write(tuned)
+    options = "--model", "ease", "--config", tuned, "--out", tmp_path / "model.ackrec"
+    cli("train", planted_folder, *options)
+    assert (tmp_path / "model.ackrec").exists()
+    with collected_notes() as notes:
+        ackrec.train(planted_folder, "ease", settings=tuned)
+    assert any('tuned settings of "Tunable" are not used' in note for note in notes)
+
+
+def test_a_papers_table_warns_of_different_splits(platform, tmp_path):
+    last, replay = (ackrec.evaluate(platform, "popularity", split) for split in ("last", "replay"))
+    ackrec.write_evaluation(replay, tmp_path / "out")
+    with collected_notes() as notes:
+        ackrec.paper_table({"A": replay, "B": tmp_path / "out"})
+        ackrec.paper_table({"A": last, "B": tmp_path / "out"})
+    assert notes == ["The splits differ: last for A, replay for B. Say so in the caption."]

@@ -12,6 +12,7 @@ import ackrec
 from ackrec.metrics import intervals
 from ackrec.metrics.answers import PredictedAnswers, fold_means, paired_bootstrap
 from ackrec.reports.tracing import _command
+from data_pipeline.base.messages import collected_notes
 from data_pipeline.tables.writing import write_tables
 
 
@@ -157,6 +158,10 @@ def test_scores_of_another_split_are_refused_though_it_tests_the_same_answers(da
 
 
 def test_seeds_keep_the_folds_and_let_a_test_cover_training(data, tmp_path):
+    class Seeded(ShareRight):
+        def fit(self, tables, seed):
+            super().fit(tables)
+
     class Guess(ShareRight):
         def fit(self, tables, seed):
             self.rng = np.random.default_rng(seed)
@@ -164,7 +169,7 @@ def test_seeds_keep_the_folds_and_let_a_test_cover_training(data, tmp_path):
         def predict(self, user_id, history, question_id):
             return self.rng.random()
 
-    models = {"best": ShareRight(), "guess": Guess()}
+    models = {"best": Seeded(), "guess": Guess()}
     first = ackrec.evaluate_tracers(data, models, seeds=3, seed=4)
     guessed = first.predictions.query("model == 'guess'")
     assert set(guessed["seed"]) == {4, 5, 6}
@@ -175,7 +180,7 @@ def test_seeds_keep_the_folds_and_let_a_test_cover_training(data, tmp_path):
     assert "significantly ahead of guess" in (tmp_path / "out/report.html").read_text("utf-8")
 
     scores = {"three": guessed, "one": guessed.query("seed == 4")}
-    again = ackrec.evaluate_tracers(data, {"best": ShareRight()}, seeds=2, seed=4, scores=scores)
+    again = ackrec.evaluate_tracers(data, {"best": Seeded()}, seeds=2, seed=4, scores=scores)
     tests = again.tests.query("metric == 'AUC'").set_index("model")
     assert tests["covers"].to_dict() == {"three": "learners and training", "one": "learners"}
     assert tests["different"].to_dict() == {"three": True, "one": False}
@@ -214,3 +219,65 @@ def test_the_commands_go_from_a_split_to_a_paired_test(data, cli, tmp_path, monk
     assert written.query("metric == 'AUC'")[["model", "against"]].values.tolist() == [["m", "bkt"]]
     np.testing.assert_allclose(written["p"], study.tests["p"], atol=1e-5)
     assert len(pd.read_csv("DIR/predictions.csv")) == 3 * 120
+
+
+@pytest.fixture(scope="module")
+def viewed(data):
+    """Views just before, at and long after the answers. The first learner has none."""
+    # Off the hour, since a view at midnight is taken to be dated by the day.
+    answers = data["answers"].assign(timestamp=lambda rows: rows["timestamp"] + pd.Timedelta("7s"))
+    rows = answers.query("user_id != 'u0'").head(150)
+    shift = pd.to_timedelta(np.resize([-61, 0, 10**7 + 1], len(rows)), "s")
+    videos = [f"v{number}" for number in range(len(rows))]
+    views = rows[["user_id"]].assign(video_id=videos, timestamp=rows["timestamp"] + shift)
+    links = pd.DataFrame({"video_id": videos, "concept_id": "c"})
+    return data | {"answers": answers, "views": views, "video_concepts": links}
+
+
+@pytest.mark.parametrize("split", ["learners", "time", "cold"])
+def test_an_outside_tracer_gets_every_earlier_view_and_no_later_one(viewed, split, tmp_path):
+    def before(user_id, timestamp):
+        views = viewed["views"]
+        return set(
+            views["video_id"][(views["user_id"] == user_id) & (views["timestamp"] < timestamp)]
+        )
+
+    def before_any(answers):
+        last = answers.groupby("user_id")["timestamp"].max()
+        return set().union(*map(before, last.index, last))
+
+    tables = ackrec.split_tracing(viewed, split, folds=1)
+    fold = tables.folds["1"]
+    assert set(fold.train["views"]["video_id"]) == before_any(fold.train["answers"])
+    if split == "learners":
+        assert set(fold.validation_views["video_id"]) == before_any(fold.validation)
+    tables.write(tmp_path / "split")
+    views = pd.read_csv(tmp_path / "split/fold-1/test_views.csv")
+    assert fold.test["earlier_views"].any()
+    for row in fold.test.itertuples():
+        allowed = views[views["user_id"] == row.user_id].head(row.earlier_views)
+        assert set(allowed["video_id"]) == before(row.user_id, row.timestamp)
+
+    class Watching(ShareRight):
+        def predict(self, user_id, history, question_id, timestamp, views):
+            return float(set(views["video_id"]) == before(user_id, timestamp))
+
+    study = ackrec.evaluate_tracers(viewed, Watching(), split, folds=1)
+    assert (study.predictions["probability"] == 1).all()
+
+
+def test_a_tracer_that_takes_no_seed_runs_once_and_every_pair_is_tested(data):
+    models = {"mine": ShareRight(), "again": ShareRight(), "bkt": "bkt"}
+    study = ackrec.evaluate_tracers(data, models, folds=[1], seeds=2)
+    assert study.folds["model"].value_counts().to_dict() == {"bkt": 2, "mine": 1, "again": 1}
+    assert set(study.pairs["covers"]) == {"learners"}
+    assert len(study.pairs.query("metric == 'AUC'")) == 3
+    with pytest.raises(ackrec.InputError, match=r"rows of 3 models \(mine, again, bkt\)"):
+        ackrec.evaluate_tracers(data, [], folds=[1], scores={"all": study.predictions})
+
+
+def test_the_split_by_time_does_not_speak_of_a_history_that_nobody_gave(data):
+    with collected_notes() as notes:
+        study = ackrec.evaluate_tracers(data, "bkt", "time")
+    assert len(study.examples)
+    assert not [note for note in notes if "history" in note]
