@@ -1,7 +1,7 @@
 """The routes for lists, plans, mastery and the explorer."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request
 from fastapi.responses import Response
@@ -28,7 +28,7 @@ def add_routes(app: FastAPI, models: ModelFiles, access: StoreAccess | None) -> 
         lambda batch: models.service.answer(*zip(*batch, strict=True))
     )
     # Slower work has a thread of its own, so that it holds up no list.
-    unbatched: Batcher[Callable[[], Json], Json] = Batcher(lambda jobs: [job() for job in jobs])
+    unbatched: Batcher[Callable[[], Any], Any] = Batcher(lambda jobs: [job() for job in jobs])
 
     async def stored_learner(body: LearnerRequest) -> StoredLearner | None:
         if access is None or (user_id := learner_id(body)) is None:
@@ -118,6 +118,7 @@ def _list_item(row: Json) -> ListItem:
     return ListItem(row["course_id"], "list", row["rank"], row["video_id"], row["concept_id"])
 
 
-def json_reply(content: Json | list[str]) -> Response:
-    """Four times as fast as `JSONResponse`, which matters for a row per concept."""
-    return Response(to_json(content), media_type="application/json")
+def json_reply(content: Json | list[str] | bytes) -> Response:
+    """Four times as fast as `JSONResponse`. Bytes are JSON already."""
+    text = content if isinstance(content, bytes) else to_json(content)
+    return Response(text, media_type="application/json")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ackrec.live import histories
 from ackrec.live.records import StoredLearner
@@ -26,6 +25,7 @@ from ackrec.server.bodies import LIST_LENGTH, LearnerRequest, ListRequest, PlanR
 from ackrec.server.explorer.search import SearchIndex
 from ackrec.server.notes import request_notes
 from ackrec.server.queries import has_rows, learner_id, query_of
+from ackrec.server.result_json import records, reply_text
 from ackrec.wording import Catalogue, Language
 from data_pipeline.base.messages import InputError
 from data_pipeline.graph.targets import Target
@@ -170,18 +170,23 @@ class Service:
                 result = self.planner.plans(learners, mastery, options)
         is_known = self.recommender.ranker.scorer.is_known(learners.histories)
         notes = [request.notes for request in requests for _ in range(len(request.learner))]
-        return _replies(result, (~is_known).tolist(), notes)
+        rows, others = iter(records(result)), _besides_items(result, (~is_known).tolist(), notes)
+        return [
+            {"items": list(islice(rows, length)), **rest}
+            for length, rest in zip(result.lengths, others, strict=True)
+        ]
 
     def mastery(
         self, body: LearnerRequest, practised: bool = False, stored: StoredLearner | None = None
-    ) -> Json:
-        """The reply to a request for mastery."""
+    ) -> bytes:
+        """The reply to a request for mastery, as text, since it may have a row for each concept."""
         if self.tracer is None:
             raise NoTracer("This server has no tracer. For mastery, start it with one.")
         with request_notes() as notes:
             result = self.tracer.mastery_rows(self.query(body, stored), practised)
         result = _as_asked(result, body, stored)
-        return _replies(result, [not result.columns["answers"].any()], [notes])[0]
+        [others] = _besides_items(result, [not result.columns["answers"].any()], [notes])
+        return reply_text(result, others)
 
 
 def _all_but_learner(body: LearnerRequest) -> Hashable:
@@ -195,29 +200,16 @@ def _as_asked(rows: RowsT, body: LearnerRequest, stored: StoredLearner | None) -
     return replace(rows, user_ids=pd.Index([learner_id(body)], dtype="str"))
 
 
-def _replies(result: QueryResult, is_starter: list[bool], notes: list[list[str]]) -> list[Json]:
-    """Split a result into a reply per learner. `notes` are those from checking each request."""
-    rows = iter(_records(result))
+def _besides_items(
+    result: QueryResult, is_starter: list[bool], notes: list[list[str]]
+) -> list[Json]:
+    """The rest of each learner's reply. `notes` are those from checking each request."""
     replies: list[Json] = [
-        {"items": list(islice(rows, length)), "starter": starter, "notes": list(earlier)}
-        for length, starter, earlier in zip(result.lengths, is_starter, notes, strict=True)
+        {"starter": starter, "notes": list(earlier)}
+        for starter, earlier in zip(is_starter, notes, strict=True)
     ]
     for place in np.flatnonzero(np.any(list(result.learner_notes.values()), axis=0)):
         with request_notes() as later_notes:
             result.warn(slice(place, place + 1))
         replies[place]["notes"] += later_notes
     return replies
-
-
-def _records(result: QueryResult) -> list[Json]:
-    """Rows of plain values, with None for what is missing."""
-    # Copies of one dict, filled by column, take half the time of a new one for each row.
-    rows: list[Json] = []
-    user_ids = pa.array(result.user_ids.array).to_pylist()
-    for user_id, length in zip(user_ids, result.lengths, strict=True):
-        blank = {"user_id": user_id} | dict.fromkeys(result.columns)
-        rows += [blank.copy() for _ in range(length)]
-    for name, column in result.columns.items():
-        for row, value in zip(rows, pa.array(column).to_pylist(), strict=True):
-            row[name] = value
-    return rows

@@ -1,5 +1,6 @@
 """All that the explorer page shows of one learner, from one model."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -150,7 +151,7 @@ def _mastery(
     states = {concept_id: _state(level, body) for concept_id, level in levels.items()}
     rows = [
         row | {"state": states.get(row["concept_id"])}
-        for row in service.mastery(body, True, stored)["items"]
+        for row in json.loads(service.mastery(body, True, stored))["items"]
     ]
     return sorted(rows, key=lambda row: row["mastery"])
 
