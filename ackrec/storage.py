@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import math
 import os
 import zipfile
 import zlib
@@ -29,11 +30,16 @@ from data_pipeline.tables.schema import KIND_OF_COLUMN, KINDS, TABLES
 FORMAT_VERSION = 4
 _MANIFEST = "ackrec.json"
 _ARRAYS = "arrays.safetensors"
-# What zipfile, json, safetensors and Arrow raise for bytes that are not what they should be.
+_ARRAY_TYPES = {"BOOL": "?"} | {
+    f"{kind.upper()}{8 * size}": f"<{kind}{size}"
+    for kind, sizes in (("i", (1, 2, 4, 8)), ("u", (1, 2, 4, 8)), ("f", (2, 4, 8)))
+    for size in sizes
+}
+_BYTES_PER_READ = 1 << 20
+# What zipfile, json, numpy and Arrow raise for bytes that are not what they should be.
 _MALFORMED = (
     zipfile.BadZipFile,
     zlib.error,
-    safetensors.SafetensorError,
     EOFError,
     LookupError,
     RuntimeError,
@@ -172,9 +178,35 @@ def _read(path: Path, kind: str) -> Stored:
         for name, checksum in dict(manifest.get("crc32", {})).items():
             if checksum != archive.getinfo(name).CRC:
                 raise _damaged(path, f"{name} was changed")
-        arrays = StoredEntries(safetensors.numpy.load(archive.read(_ARRAYS)))
+        arrays = _read_arrays(archive)
         dataset = _read_dataset(archive, manifest["tables"])
     return Stored(manifest["details"], arrays, replace(dataset, files=(path,)))
+
+
+def _read_arrays(archive: zipfile.ZipFile) -> StoredEntries:
+    """Read the safetensors member in pieces.
+
+    The library's reader takes it whole, and holds the interpreter while it copies it. A server
+    that is loading a large model would answer nobody for that long.
+    """
+    arrays, size = StoredEntries(), archive.getinfo(_ARRAYS).file_size
+    with archive.open(_ARRAYS) as file:
+        header = dict(json.loads(file.read(min(int.from_bytes(file.read(8), "little"), size))))
+        header.pop("__metadata__", None)
+        first = file.tell()
+        for name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
+            dtype, shape = np.dtype(_ARRAY_TYPES[entry["dtype"]]), list(map(int, entry["shape"]))
+            start, length = file.tell() - first, math.prod(shape) * dtype.itemsize
+            if entry["data_offsets"] != [start, start + length] or file.tell() + length > size:
+                raise ValueError(f"{name} is out of place")
+            content = np.empty(length, np.uint8)
+            for at in range(0, length, _BYTES_PER_READ):
+                piece = content[at : at + _BYTES_PER_READ]
+                piece[:] = np.frombuffer(file.read(len(piece)), np.uint8)
+            arrays[name] = content.view(dtype).reshape(shape)
+        if file.read(1):  # at the end, zipfile also checks the checksum
+            raise ValueError(f"{_ARRAYS} goes on after its last array")
+    return arrays
 
 
 def _read_dataset(archive: zipfile.ZipFile, names: list[str]) -> Dataset:

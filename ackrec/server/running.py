@@ -196,5 +196,6 @@ def _favour_latency() -> None:
     # A full collection would walk every imported module while requests wait.
     gc.collect()
     gc.freeze()
-    # How long the loading of a new model may keep the interpreter from a request.
-    sys.setswitchinterval(0.001)
+    # A batch lets go of the interpreter dozens of times, and while a new model loads, it waits
+    # this long to get it back each time.
+    sys.setswitchinterval(0.0001)

@@ -71,6 +71,21 @@ def test_a_cut_or_flipped_file_is_damaged_and_may_be_replaced(path):
     assert path.read_bytes() == whole
 
 
+def test_arrays_are_read_as_safetensors_wrote_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_BYTES_PER_READ", 7)
+    arrays = {
+        f"{kind} {shape}": np.random.default_rng(0).integers(0, 100, shape).astype(kind)
+        for kind in ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")
+        for shape in ((), (0, 3), (5,), (3, 2))
+    }
+    storage.save(tmp_path / "file", "tracer", storage.Stored({}, arrays, ackrec.load({})))
+    with storage.opened(tmp_path / "file", "tracer") as stored:
+        assert stored.arrays.keys() == arrays.keys()
+        for name, array in stored.arrays.items():
+            np.testing.assert_array_equal(array, arrays[name], strict=True)
+            assert array.flags.writeable
+
+
 def test_a_tracer_never_replaces_a_recommender(path):
     with pytest.raises(ackrec.InputError, match="not a tracer"):
         storage.save(path, "tracer", storage.Stored({}, {}, ackrec.load({})))
