@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import to_json
@@ -41,5 +42,9 @@ def _values(column: Any) -> list[Any]:
 
 
 def _cells(column: Any) -> pa.Array:
-    """Each value's JSON. An indented array has a line for each, and no value holds a newline."""
+    """Each value's JSON, made once for equal numbers."""
+    if isinstance(column, np.ndarray):
+        coded = pa.array(column).dictionary_encode()
+        return _cells(coded.dictionary).take(coded.indices)
+    # An indented array has a line for each value, and no value holds a line break.
     return pc.split_pattern(pa.array([to_json(_values(column), indent=0)[2:-2]]), ",\n").values

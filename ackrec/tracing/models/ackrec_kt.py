@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, linear
 
 from ackrec.tracing.histories import AnswerHistories, Targets
 from ackrec.tracing.models.features import COLUMNS, FEATURE_COUNT, QUESTION, compute_features
@@ -18,6 +18,7 @@ from ackrec.tracing.models.layers import (
 from ackrec.tracing.models.neural import AnswerBatch, NeuralSettings, NeuralTracer, often_answered
 from ackrec.tracing.models.view_features import VIEW_FEATURE_COUNT, compute_view_features
 from ackrec.tracing.questions import InputSizes, Questions
+from ackrec.tracing.windows import padded_length
 
 _LOGIT = int(COLUMNS["logit"])
 _DIFFICULTY = [
@@ -77,11 +78,14 @@ class AckrecKT(NeuralTracer):
         sign = 2 * right - 1
         outcome = torch.cat([sign, 2 * residual, sign * past.features[..., _DIFFICULTY]], dim=-1)
         read = self.reading(torch.cat([past.features, outcome], dim=-1))
-        read = read + self.dropout(interactions(self.pairs(items), past.question, batch.correct))
-        state = self.dropout(state_after(self.lstm(read)[0], targets.seen))
+        # The typical questions that mastery asks come last, and are many, but have no answers.
+        answered = items[: int(padded_length(np.array(int(past.question.max()) + 1)))]
+        read = read + self.dropout(interactions(self.pairs(answered), past.question, batch.correct))
+        is_shared = not self.training and batch.has_one_point
+        seen = targets.seen[:, :1] if is_shared else targets.seen
+        state = self.dropout(state_after(self.lstm(read)[0], seen))
         target = self.dropout(embedding(targets.question, items)) + self.asking(targets.features)
-        target = target.to(state.dtype)
-        correction = self.output(torch.cat([state, target, state * target], dim=-1)).squeeze(-1)
+        correction = self.output[1:](self._first_layer(state, target.to(state.dtype))).squeeze(-1)
         if not self.training:
             # In training, the network can recognise a hidden question by its place in the course.
             # So it is overconfident on questions that really are new, and is trusted less there.
@@ -92,3 +96,12 @@ class AckrecKT(NeuralTracer):
                 is_first_attempt, correction * self.settings.new_question_trust, correction
             )
         return targets.features[..., _LOGIT] + correction
+
+    def _first_layer(self, state: Tensor, target: Tensor) -> Tensor:
+        """A state that a window's targets share goes into the weights, for a third of the work."""
+        layer = self.output[0]
+        if state.shape == target.shape:
+            return layer(torch.cat([state, target, state * target], dim=-1))
+        of_state, of_target, of_product = layer.weight.chunk(3, dim=1)
+        weights = of_target + state * of_product  # (windows, outputs, dim)
+        return torch.baddbmm(linear(state, of_state, layer.bias), target, weights.mT)

@@ -103,6 +103,12 @@ class AnswerBatch:
     targets: PaddedRows  # in training, `past` itself
     real: Tensor  # of `targets`: not padding
 
+    @property
+    def has_one_point(self) -> bool:
+        """Whether each window's targets are all asked at one point, as in mastery of everything."""
+        seen = self.targets.seen
+        return bool((seen == seen[:, :1])[self.real].all())
+
     def visible(self, rows: PaddedRows) -> Tensor:
         """(windows, rows, past): which answers each row may use."""
         places = torch.arange(self.correct.shape[1], device=self.correct.device)

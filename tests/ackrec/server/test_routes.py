@@ -1,13 +1,16 @@
 import json
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic_core import to_json
 
 import ackrec
-from ackrec.server import bodies
+from ackrec.results import QueryResult
+from ackrec.server import bodies, result_json
 from ackrec.server.service import Service
 
 JSON = {"content-type": "application/json"}
@@ -130,6 +133,18 @@ def test_an_unknown_query_parameter_is_refused(client, route):
         assert reply.status_code == 422
         assert reply.json()["detail"].startswith(f"{name}: not a query parameter")
     assert client.get("/health?monitor=1").status_code == 200
+
+
+@settings(max_examples=40, deadline=None)
+@given(
+    st.lists(st.tuples(st.none() | st.text('a",\n\\é'), st.floats(), st.integers(0, 2)), max_size=5)
+)
+def test_a_reply_written_by_column_is_the_json_of_its_rows(rows):
+    frame = pd.DataFrame(rows, columns=[*"tfi"]).astype({"t": "str", "f": float, "i": int})
+    columns = {"t": frame["t"].array, "f": frame["f"].to_numpy(), "i": frame["i"].to_numpy()}
+    result = QueryResult(pd.Index(['"'], dtype="str"), np.array([len(rows)]), columns, {})
+    whole = {"items": result_json.records(result), "notes": []}
+    assert result_json.reply_text(result, {"notes": []}) == to_json(whole)
 
 
 def test_a_batch_answers_each_request_as_if_alone(platform):

@@ -8,6 +8,7 @@ import ackrec
 from ackrec import storage
 from ackrec.tracing import calibrated_model
 from ackrec.tracing import tracer as tracer_module
+from ackrec.tracing.models import neural
 from data_pipeline.base.messages import InputError
 
 
@@ -87,6 +88,14 @@ def test_blocks_change_nothing(tracer, quizzes, monkeypatch):
     assert len(list(tracer.mastery_blocks(tracer.cohort()))) > 20
     pd.testing.assert_frame_equal(tracer.mastery(), whole[0], atol=1e-6)
     pd.testing.assert_frame_equal(tracer.predict(quizzes(9)), whole[1], atol=1e-6)
+
+
+def test_targets_that_share_a_state_score_as_they_would_apart(tracer, monkeypatch):
+    monkeypatch.setattr(neural, "_TARGETS_PER_WINDOW", 3)
+    monkeypatch.setattr(neural, "_SCORING_CELLS", 1)
+    shared = tracer.mastery(["u1", "nobody"])
+    monkeypatch.setattr(neural.AnswerBatch, "has_one_point", False)
+    pd.testing.assert_frame_equal(shared, tracer.mastery(["u1", "nobody"]), atol=1e-6, rtol=0)
 
 
 def test_practised_is_mastery_where_there_are_answers(tracer):
