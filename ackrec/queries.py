@@ -19,7 +19,7 @@ from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.network import Activity, only_activity
 from data_pipeline.graph.timeline import Events
 from data_pipeline.tables import reading
-from data_pipeline.tables.dataset import Data, Dataset, Ids, id_index, load
+from data_pipeline.tables.dataset import Data, Dataset, Ids, id_index, load, text_array
 from data_pipeline.tables.reading.cells import as_text
 from data_pipeline.tables.schema import KIND_OF_COLUMN, TABLES, DateOrder, Kind
 
@@ -61,7 +61,7 @@ class Query:
     @classmethod
     def of_one(cls, user_id: str | None, tables: Mapping[str, pd.DataFrame]) -> "Query":
         """Ask about one learner, who may have no id. `tables` are checked, and have no user_id."""
-        return cls(pd.Index([user_id], dtype="str"), tables)
+        return cls(pd.Index(text_array([user_id]), copy=False), tables)
 
     @property
     def files(self) -> tuple[Path, ...]:

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.internals import create_dataframe_from_blocks
 
 from data_pipeline.base.memory import memory_guard
 from data_pipeline.base.messages import collected_notes, counted, first_few, warn
 from data_pipeline.base.parameters import parameter
+from data_pipeline.tables.dataset import TEXT
 
 Arguments = ParamSpec("Arguments")
 # A result this small takes a few megabytes, and a guard would be a good part of its time.
@@ -24,14 +28,21 @@ class QueryResult:
 
     user_ids: pd.Index
     lengths: np.ndarray  # (learners,) how many rows each has
-    columns: Mapping[str, Any]  # each column but user_id, as an array
+    columns: Mapping[str, Any]  # each column but user_id, as an array; text has the dtype `str`
     # Each note, with a (learners,) mask of those that it is about. "{learners}" names them.
     learner_notes: Mapping[str, np.ndarray]
 
     def frame(self) -> pd.DataFrame:
         """The rows as a DataFrame, with user_id first."""
-        user_id = self.user_ids.array.repeat(self.lengths)
-        return pd.DataFrame({"user_id": user_id, **self.columns}, copy=False)
+        user_id = take_texts(self.user_ids, np.arange(len(self.lengths)).repeat(self.lengths))
+        columns = {"user_id": user_id, **self.columns}
+        names, places = _layout(tuple(columns))
+        # The constructor's checks would take a tenth of the time of one list.
+        blocks = [
+            (column[None] if isinstance(column, np.ndarray) else column, place)
+            for column, place in zip(columns.values(), places, strict=True)
+        ]
+        return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(user_id)), names.view())
 
     def warn(self, learners: slice = slice(None)) -> None:
         """Give the notes that are about any of these learners."""
@@ -43,9 +54,16 @@ class QueryResult:
                 warn(note.replace("{learners}", counted(len(user_ids), "learner") + named))
 
 
+@lru_cache
+def _layout(names: tuple[str, ...]) -> tuple[pd.Index, list[np.ndarray]]:
+    """A frame's column labels, and the place of each as an array of one."""
+    return pd.Index(names), list(np.arange(len(names))[:, None])
+
+
 def take_texts(texts: pd.Index, indices: np.ndarray) -> Any:
     """A column of ids or names, from their indices. -1 gives a missing value."""
-    return texts.array.take(indices, allow_fill=True)
+    taken = pc.call_function("take", [pa.array(texts.array), pa.array(indices, mask=indices < 0)])
+    return pd.arrays.ArrowStringArray(taken, dtype=TEXT)
 
 
 def result_guard(

@@ -16,7 +16,6 @@ from data_pipeline.base.messages import InputError, counted, first_few, warn
 from data_pipeline.base.parameters import parameter
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
-from data_pipeline.graph.relations import row_of
 from data_pipeline.graph.targets import CONCEPTS, Target, own_courses
 from data_pipeline.tables.dataset import Ids, id_index
 from data_pipeline.tables.schema import Kind
@@ -99,10 +98,10 @@ class CandidateFilter:
             return is_barred | (own.toarray() > 0)
         return is_barred
 
-    def affinity(self, taken: sparse.csr_array) -> np.ndarray:
+    def affinity(self, taken: np.ndarray) -> np.ndarray:
         """(queries, courses + 1): `courses_taken`, with minus infinity for a course ruled out."""
         affinity = np.zeros((taken.shape[0], taken.shape[1] + 1), np.float32)
-        affinity[row_of(taken), taken.indices] = taken.data
+        affinity[:, :-1] = taken
         if self.own_courses:
             affinity[affinity == 0] = -np.inf
         if self.target.other_courses:

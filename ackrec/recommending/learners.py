@@ -124,13 +124,16 @@ def _not_left(
     def pairs(who: np.ndarray, course: np.ndarray) -> np.ndarray:
         return who.astype(np.int64) * network.courses + course
 
-    def stored_ends() -> pd.Series:
+    def stored_ends() -> tuple[np.ndarray, np.ndarray]:
         keys = pairs(*(dataset.indices("enrollments", name) for name in ("user_id", "course_id")))
-        return _ends(dataset.tables.get("enrollments", pd.DataFrame()), keys)
+        ends = _ends(dataset.tables.get("enrollments", pd.DataFrame()), keys)
+        # The last entry is found for a pair that is beyond all the others.
+        return np.append(ends.index, NEVER), np.append(ends, NEVER)
 
     owner, course = enrollments.owner, enrollments.item
-    stored = network.once("ends of enrollments", stored_ends)
-    ends = stored.reindex(pairs(learner[owner], course), fill_value=NEVER).to_numpy(copy=True)
+    keys, stored = network.once("ends of enrollments", stored_ends)
+    at = keys.searchsorted(asked := pairs(learner[owner], course))
+    ends = np.where(keys[at] == asked, stored[at], NEVER)
     if len(given):
         rows = query.tables["enrollments"]
         named = platform_positions(dataset.ids["course"], rows["course_id"].array, "course")

@@ -39,7 +39,7 @@ class ListRows:
 def concatenated(blocks: Sequence[object], name: str, dtype: type = np.int64) -> np.ndarray:
     """One field of several blocks of rows, end to end."""
     parts: list[np.ndarray] = [np.asarray(getattr(rows, name), dtype) for rows in blocks]
-    return np.concatenate([np.zeros(0, dtype), *parts])
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, dtype), *parts])
 
 
 class Ranker:
@@ -105,10 +105,11 @@ class Ranker:
 
         size = block_size(self.network, target)
         for model, queries in self.scorer.assign(histories):
-            first, *others = np.split(queries, range(size, len(queries), size))
+            first, *others = (queries[at : at + size] for at in range(0, len(queries), size))
             # The first alone, since it fills the model's caches.
             yield rank_block(model, first)
-            yield from in_threads(partial(rank_block, model), others)
+            if others:
+                yield from in_threads(partial(rank_block, model), others)
 
     def _best(
         self, estimate: Estimate, top: int, by_video: bool

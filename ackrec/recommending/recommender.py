@@ -31,7 +31,7 @@ from ackrec.wording import Catalogue, Language, Translations
 from data_pipeline.base.messages import InputError, warn
 from data_pipeline.graph.network import Activity, Network
 from data_pipeline.graph.targets import By, Target
-from data_pipeline.tables.dataset import Data, Ids
+from data_pipeline.tables.dataset import Data, Ids, text_array
 from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
 
@@ -288,23 +288,23 @@ class Recommender(TrainedModel):
         self, learners: LearnerHistories, blocks: list[ListRows], candidates: CandidateFilter
     ) -> QueryResult:
         query, ids = concatenated(blocks, "query"), self.network.dataset.ids
-        order = np.argsort(query, kind="stable")
+        order = query.argsort(kind="stable") if len(blocks) > 1 else slice(None)
 
         def column(name: str, dtype: type = np.int64) -> np.ndarray:
             return concatenated(blocks, name, dtype)[order]
 
         catalogue = candidates.availability.catalogue
-        places = Places(*map(column, Places._fields))
+        places, concept = Places(*map(column, Places._fields)), column("concept")
         columns = {
             "rank": column("rank"),
-            "concept_id": take_texts(ids["concept"], column("concept")),
-            "name": take_texts(catalogue.name_columns["concept"], column("concept")),
+            "concept_id": take_texts(ids["concept"], concept),
+            "name": take_texts(catalogue.name_columns["concept"], concept),
             # Six decimals, so that every output format shows the same number.
             "score": column("score", np.float64).round(6),
-            "reason": pd.array(column("reason", object), dtype="str"),
+            "reason": text_array(column("reason", object)),
             "video_id": take_texts(ids["video"], places.video),
             "course_id": take_texts(ids["course"], places.course),
-            **candidates.availability.titles_and_links(places, column("concept")),
+            **candidates.availability.titles_and_links(places, concept),
         }
         lengths = np.bincount(query, minlength=len(learners))
         return QueryResult(learners.user_ids, lengths, columns, {})

@@ -27,7 +27,7 @@ Score = Callable[[Histories], np.ndarray]
 def block_size(network: Network, target: Target = CONCEPTS) -> int:
     """How many queries to score at once, so that memory does not grow with their number."""
     widest = network.concepts if target == CONCEPTS else max(network.concepts, network.videos)
-    return int(np.clip(_CELLS_PER_BLOCK // widest, 1, MOST_QUERIES_PER_BLOCK))
+    return min(max(_CELLS_PER_BLOCK // widest, 1), MOST_QUERIES_PER_BLOCK)
 
 
 class Scorer:
@@ -51,8 +51,8 @@ class Scorer:
         """Yield the model, then the starter, each with its queries if it has any."""
         is_known = self.is_known(histories)
         for model, is_assigned in ((self.model, is_known), (self.starter, ~is_known)):
-            if is_assigned.any():
-                yield model, np.flatnonzero(is_assigned)
+            if len(queries := is_assigned.nonzero()[0]):
+                yield model, queries
 
     def __call__(self, histories: Histories, target: Target = CONCEPTS) -> np.ndarray:
         scores = np.empty((len(histories), target.columns(self.model.network)), np.float32)

@@ -21,16 +21,14 @@ _HAS_VIDEO, _IS_FIRST_USE, _INTRODUCES = 1e8, 1e7, 1e6
 _IN_REASON_COURSE, _AFTER_REASON_ITEM = 1e5, 1e4
 
 
-def courses_taken(network: Network, histories: Histories) -> sparse.csr_array:
+def courses_taken(network: Network, histories: Histories) -> np.ndarray:
     """(queries, courses): above zero for each course taken, and higher if watched lately."""
     activity, enrolled = histories.activity, histories.enrollments
     taken = np.zeros((len(histories), network.courses), np.float32)
     recency = _RECENCY**activity.age + 1e-4
     add_by_item(taken, activity, recency, network.item_courses)
     taken[enrolled.owner, enrolled.item] += _ENROLLED
-    query, course = np.nonzero(taken)
-    offsets = offsets_of(np.bincount(query, minlength=len(histories)))
-    return sparse.csr_array((taken[query, course], course, offsets), shape=taken.shape)
+    return taken
 
 
 def given_units(network: Network) -> np.ndarray:
@@ -155,7 +153,7 @@ class VideoChooser:
         """
         unnamed = np.full(len(query), -1)
         named = (unnamed if part is None else part for part in (reason_course, reason_item))
-        cells = np.column_stack([query, column, *named]).astype(np.int64)
+        cells = np.array([query, column, *named], np.int64)
         chosen = np.array([unnamed] * 3 if settled is None else settled, np.int64)
         bonuses = _IS_FIRST_USE * avoid_repeats, _INTRODUCES * (settled is not None)
         _choose_places(self._choices, affinity, cells, bonuses, chosen)
@@ -172,8 +170,8 @@ def _choose_places(
 ) -> None:
     starts, (for_first_use, for_introducing) = choices.syllabus_offsets, bonuses
     used_by = np.full(choices.videos + 1, -1)  # the last entry is for no video
-    for cell in range(len(cells)):
-        query, column, reason_course, reason_item = cells[cell]
+    for cell in range(cells.shape[1]):
+        query, column, reason_course, reason_item = cells[:, cell]
         best = -np.inf if chosen[0, cell] < 0 else np.inf
         for choice in range(choices.offsets[column], choices.offsets[column + 1]):
             video, course = choices.places[choice, 0], choices.places[choice, 1]

@@ -24,7 +24,7 @@ class Histories:
 
     def without_enrollments(self) -> "Histories":
         """The same histories, with their activity alone."""
-        return replace(self, enrollments=self.enrollments.select(np.full(len(self), -1)))
+        return replace(self, enrollments=Timeline.empty(len(self)))
 
     def select(self, queries: np.ndarray, before: np.ndarray | None = None) -> "Histories":
         """Copies of some histories (-1 gives an empty one), each cut off before a time."""

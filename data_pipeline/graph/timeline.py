@@ -11,13 +11,15 @@ from data_pipeline.tables.schema import Clock
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     """Where each of consecutive runs starts, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Concatenate `range(start, start + length)` for each start and length."""
     offsets = offsets_of(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
 
 
 def select_runs(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,8 +36,10 @@ def window_shifts(lengths: np.ndarray, window: int, rng: np.random.Generator) ->
 
 def opens_run(*keys: np.ndarray) -> np.ndarray:
     """Whether each row starts a run of equal keys. With (learner, time), a run is a moment."""
-    opens = np.ones(len(keys[0]), bool)
-    opens[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    opens = np.zeros(len(keys[0]), bool)
+    opens[:1] = True
+    for key in keys:
+        opens[1:] |= key[1:] != key[:-1]
     return opens
 
 
@@ -88,33 +92,47 @@ class Timeline:
         offsets = offsets_of(np.bincount(events.learner, minlength=learners))
         return cls(offsets, events.item[order].astype(np.int32), events.time[order])
 
+    @classmethod
+    def empty(cls, histories: int) -> "Timeline":
+        """Some histories with no rows."""
+        return cls(np.zeros(histories + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def owner(self) -> np.ndarray:
         """The history that each row is in."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+        return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
 
     @cached_property
     def moment(self) -> np.ndarray:
         """Each row's moment, numbered through all the histories."""
-        return np.cumsum(opens_run(self.owner, self.time), dtype=np.int32) - 1
+        return np.add.accumulate(opens_run(self.owner, self.time), dtype=np.int32) - 1
 
     @cached_property
     def age(self) -> np.ndarray:
         """How many moments of its history come after each row."""
-        return self.moment[self.offsets[1:][self.owner] - 1] - self.moment
+        if not len(self.item):
+            return np.zeros(0, np.int32)
+        return self.moment[self.offsets[1:] - 1].repeat(self.lengths) - self.moment
 
     def select(self, histories: np.ndarray, before: np.ndarray | None = None) -> "Timeline":
         """Copies of some histories (-1 gives an empty one), each cut off before a time."""
-        rows, lengths = select_runs(self.offsets, histories)
-        whole = Timeline(offsets_of(lengths), self.item[rows], self.time[rows])
-        return whole if before is None else whole.without(whole.time >= np.repeat(before, lengths))
+        if len(histories) == 1 and histories[0] >= 0:  # as for most requests, and much quicker
+            start, end = self.offsets[histories[0]], self.offsets[histories[0] + 1]
+            rows, offsets = np.arange(start, end), np.array([0, end - start], np.int64)
+        else:
+            rows, lengths = select_runs(self.offsets, histories)
+            offsets = offsets_of(lengths)
+        whole = Timeline(offsets, self.item[rows], self.time[rows])
+        if before is None:
+            return whole
+        return whole.without(whole.time >= np.repeat(before, whole.lengths))
 
     def without(self, rows: np.ndarray) -> "Timeline":
         """The same histories, less the marked rows."""

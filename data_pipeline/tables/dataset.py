@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -36,6 +36,7 @@ from data_pipeline.tables.schema import (
     Kind,
 )
 
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)  # the dtype "str", with no name to look up
 _ROWS_WORTH_THREADS = 50_000
 _STAND_IN_CHARACTERS = 200
 
@@ -312,10 +313,16 @@ Data = Dataset | Mapping[str, pd.DataFrame] | str | os.PathLike[str]
 Ids = Iterable[object] | str | int
 
 
+def text_array(texts: Sequence[str | None] | np.ndarray) -> pd.arrays.ArrowStringArray:
+    """`pd.array(texts, dtype="str")`, in a quarter of its time for a few."""
+    return pd.arrays.ArrowStringArray(pa.array(texts, pa.large_string()), dtype=TEXT)
+
+
 def id_index(ids: Ids) -> pd.Index:
     """A caller's distinct ids as text, in the order given. As in a table, 7 and 7.0 mean "7"."""
     listed = [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids
-    return pd.Index(list(dict.fromkeys(cell_text(one).strip() for one in listed)), dtype="str")
+    distinct = dict.fromkeys(cell_text(one).strip() for one in listed)
+    return pd.Index(text_array(list(distinct)), copy=False)
 
 
 def load(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
-from scipy import sparse
 
 from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.reasons.claims import Claims, Offers
@@ -20,6 +19,7 @@ from data_pipeline.graph.network import Network
 Claim = Callable[[Claims, np.ndarray], None]
 
 _SENTENCES_KEPT = 32_768
+_FEW_ROWS = 100  # which are sooner looked up one by one than sorted into cases
 # Every link between a row and a history, the most telling first.
 _PERSONAL: tuple[Claim, ...] = (
     Claims.place_in_course,
@@ -78,7 +78,7 @@ class Reasons:
         by_video: bool = False,
         available: np.ndarray | None = None,
         language: Language | None = None,
-        taken: sparse.csr_array | None = None,
+        taken: np.ndarray | None = None,
     ) -> list[str]:
         """Give one reason for each cell of an explanation. A missing index is -1.
 
@@ -120,12 +120,15 @@ class Reasons:
         other = claims.other.copy()
         if len(bare):
             other[bare] = claims.own_course_of(bare, item[bare])
-        cases = np.stack([claims.sentence, item, claims.course, other])
-        packed = np.ravel_multi_index(tuple(cases + 1), tuple(cases.max(axis=1) + 2))
-        _, first, case_of_row = np.unique(packed, return_index=True, return_inverse=True)
+        cases = np.array([claims.sentence, item, claims.course, other])
+        case_of_row: np.ndarray | slice = slice(None)
+        if len(item) > _FEW_ROWS:
+            packed = np.ravel_multi_index(tuple(cases + 1), tuple(cases.max(axis=1) + 2))
+            _, first, case_of_row = np.unique(packed, return_index=True, return_inverse=True)
+            cases = cases[:, first]
         sentences = [
-            self._worded(language, claims.sentences[sentence], *named)
-            for sentence, *named in cases[:, first].T.tolist()
+            self._worded(language, claims.sentences[sentence], named, course, second)
+            for sentence, named, course, second in zip(*cases.tolist(), strict=True)
         ]
         return np.array(sentences, object)[case_of_row].tolist()
 
@@ -162,7 +165,7 @@ def _settle_by_meaning(claims: Claims, explanation: Explanation, language: Langu
         course = np.where(explanation.course < 0, course, explanation.course)
     while len(rows):
         strongest = meanings.take_strongest(rows)
-        for number in np.unique(strongest[strongest >= 0]):
+        for number in np.bincount(strongest + 1)[1:].nonzero()[0].tolist():
             meaning, its = meanings.names[number], rows[strongest == number]
             if isinstance(meaning, OwnMeaning):
                 templates = own_templates(meaning.source, own[meaning.source], language)
@@ -170,7 +173,7 @@ def _settle_by_meaning(claims: Claims, explanation: Explanation, language: Langu
             else:
                 _try_in_turn(claims, _CLAIMS[meaning], its)
         rows = claims.unsettled(rows[strongest >= 0])
-        item, course = np.full_like(item, -1), claims.offers.course
+        item, course = np.full(len(item), -1), claims.offers.course
 
 
 def _try_in_turn(claims: Claims, tried: Sequence[Claim], rows: np.ndarray) -> None:

@@ -9,10 +9,12 @@ from scipy import sparse
 
 from ackrec.recommending.reasons.course_order import NEXT, PLACES, RESUME, SKIPPED
 from ackrec.recommending.reasons.facts import Facts
+from ackrec.recommending.reasons.links import met_most_lately, strongest
 from ackrec.recommending.reasons.other_learners import OtherLearners, share_a_learner
 from ackrec.recommending.reasons.own_wording import OwnTemplate
+from ackrec.recommending.videos import add_by_item
 from data_pipeline.graph.histories import Histories
-from data_pipeline.graph.timeline import Timeline, opens_run, select_runs
+from data_pipeline.graph.timeline import Timeline
 
 _ITEMS_TRIED = 8  # the latest of a history, if the model's own item bears no claim out
 
@@ -29,7 +31,7 @@ class Offers:
     origin: np.ndarray  # the item of the history that the model drew on most
     by_video: bool
     available: np.ndarray | None  # (slots,)
-    taken: sparse.csr_array  # (queries, courses): above zero if taken, and more if lately
+    taken: np.ndarray  # (queries, courses): above zero if taken, and more if lately
 
 
 class Claims:
@@ -71,28 +73,29 @@ class Claims:
 
     def own_course_of(self, rows: np.ndarray, item: np.ndarray) -> np.ndarray:
         """Of each item's courses, the one that the row's learner was in last; else -1."""
-        return _strongest(self._facts.titles.item_courses, item, self._taken, self._query(rows))
+        return strongest(self._facts.titles.item_courses, item, self._taken, self._query(rows))
 
     def place_in_course(self, rows: np.ndarray) -> None:
         place, item = self._places(rows)
         place[(place == SKIPPED) & self._shows_unviewed(rows)] = -1
         for number, key in enumerate(PLACES):
-            holds = place == number
-            self.settle(rows[holds], key, item[holds], self.offers.course[rows[holds]])
+            if len(holds := (place == number).nonzero()[0]):
+                self.settle(rows[holds], key, item[holds], self.offers.course[rows[holds]])
 
     def taking(self, rows: np.ndarray, key: str = "taking") -> None:
         rows = rows[self.offers.course[rows] >= 0]
         histories, courses = self.offers.histories, self._network.courses
         query, course = self._query(rows), self.offers.course[rows]
-        is_enrolled = _cells(self._enrolled, query, course) > 0
+        is_enrolled = self._enrolled[query, course]
         pairs = histories.learner[query].astype(np.int64) * courses + course
-        holds = is_enrolled & ~np.isin(pairs, self._facts.withdrawals)
+        withdrawals = self._facts.withdrawals
+        holds = is_enrolled & (withdrawals[withdrawals.searchsorted(pairs)] != pairs)
         self.settle(rows[holds], key, course=course[holds])
 
     def begun(self, rows: np.ndarray) -> None:
         rows = rows[self.offers.course[rows] >= 0]
         course = self.offers.course[rows]
-        holds = _cells(self._begun, self._query(rows), course) > 0
+        holds = self._begun[self._query(rows), course] > 0
         self.settle(rows[holds], "begun", course=course[holds])
 
     def went_on(self, rows: np.ndarray) -> None:
@@ -103,7 +106,7 @@ class Claims:
 
     def went_on_from_course(self, rows: np.ndarray) -> None:
         rows, came_from = rows[~self._shows_unviewed(rows)], self._others.came_from_courses
-        course = _strongest(came_from, self._column[rows], self._taken, self._query(rows))
+        course = strongest(came_from, self._column[rows], self._taken, self._query(rows))
         self.settle(rows[course >= 0], "went_on_from_course", course=course[course >= 0])
 
     def builds_on(self, rows: np.ndarray) -> None:
@@ -124,8 +127,8 @@ class Claims:
     def same_teacher(self, rows: np.ndarray) -> None:
         relation, query, offered = self._network.relation, self._query(rows), self.offers.course
         teachers = relation("C", "T")
-        teacher = _strongest(teachers, offered[rows], self._taken @ teachers, query)
-        course = _strongest(relation("T", "C"), teacher, self._taken, query)
+        teacher = strongest(teachers, offered[rows], self._taken @ teachers, query)
+        course = strongest(relation("T", "C"), teacher, self._taken, query)
         holds = (course >= 0) & (course != offered[rows])
         self.settle(rows[holds], "same_teacher", course=course[holds])
         self.other[rows[holds]] = offered[rows[holds]]
@@ -198,7 +201,7 @@ class Claims:
 
     def _outside_own_courses(self, rows: np.ndarray) -> np.ndarray:
         rows = rows[self.offers.course[rows] >= 0]
-        return rows[_cells(self._taken, self._query(rows), self.offers.course[rows]) == 0]
+        return rows[self._taken[self._query(rows), self.offers.course[rows]] == 0]
 
     def _query(self, rows: np.ndarray) -> np.ndarray:
         return self.offers.query[rows]
@@ -230,7 +233,8 @@ class Claims:
     ) -> None:
         """Name the concept, of those linked to what the row shows, that was met most lately."""
         if links.nnz:
-            met = _strongest(links, shown[rows], self._met, self._query(rows))
+            activity, taught = self.offers.histories.activity, self._facts.nameable_concepts
+            met = met_most_lately(links, shown[rows], activity, taught, self._query(rows))
             self.settle(rows[met >= 0], key, self._network.item_of_concept(met[met >= 0]))
 
     @cached_property
@@ -239,42 +243,16 @@ class Claims:
         return activity.without(~self._facts.is_nameable[activity.item])
 
     @cached_property
-    def _recency(self) -> sparse.csr_array:
-        """(queries, items): a cell for each use, which is larger for a later one."""
-        activity = self.offers.histories.activity
-        cells = 1 / np.square(activity.age + 1, dtype=np.float32), activity.item, activity.offsets
-        return sparse.csr_array(cells, shape=(len(activity), self._network.items))
+    def _begun(self) -> np.ndarray:
+        """(queries, courses): above zero if watched in."""
+        activity, views = self.offers.histories.activity, np.zeros_like(self._taken)
+        add_by_item(views, activity, np.ones(len(activity.item)), self._network.item_courses)
+        return views
 
     @cached_property
-    def _met(self) -> sparse.csr_array:
-        """(queries, concepts): above zero if met in a nameable item, and more if met lately."""
-        return self._recency @ self._facts.nameable_concepts
-
-    @cached_property
-    def _begun(self) -> sparse.csr_array:
-        """(queries, courses): above zero if watched in, and more if watched lately."""
-        return self._recency @ self._network.item_courses
-
-    @cached_property
-    def _enrolled(self) -> sparse.csr_array:
-        return self.offers.histories.enrollments.matrix(self._network.courses)
-
-
-def _cells(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Some cells of a matrix. For none at all, scipy would not give an array."""
-    return matrix[rows, columns] if len(rows) else np.zeros(0)
-
-
-def _strongest(
-    links: sparse.csr_array, linked: np.ndarray, weights: sparse.csr_array, query: np.ndarray
-) -> np.ndarray:
-    """Of the columns in each `links[linked]`, the largest in `weights[query]`; -1 if none is."""
-    cells, lengths = select_runs(links.indptr, linked)
-    row, column = np.repeat(np.arange(len(linked)), lengths), links.indices[cells]
-    weight = _cells(weights, query[row], column)
-    held = np.flatnonzero(weight > 0)
-    held = held[np.lexsort((-weight[held], row[held]))]
-    best = held[opens_run(row[held])]
-    strongest = np.full(len(linked), -1)
-    strongest[row[best]] = column[best]
-    return strongest
+    def _enrolled(self) -> np.ndarray:
+        """(queries, courses): whether enrolled."""
+        enrollments = self.offers.histories.enrollments
+        is_enrolled = np.zeros(self._taken.shape, bool)
+        is_enrolled[enrollments.owner, enrollments.item] = True
+        return is_enrolled

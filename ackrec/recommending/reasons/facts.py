@@ -12,6 +12,8 @@ from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import binary, scale_rows
 from data_pipeline.graph.targets import CONCEPTS, VIDEOS
 
+_BEYOND = np.iinfo(np.int64).max
+
 
 class Facts:
     """One network's facts. Each is found on first use."""
@@ -46,14 +48,14 @@ class Facts:
 
     @cached_property
     def withdrawals(self) -> np.ndarray:
-        """Each enrolment that the learner left, as learner x courses + course."""
+        """Each enrolment that was left, as learner x courses + course; then a larger number."""
         dataset = self.network.dataset
         enrollments = dataset.tables.get("enrollments")
         if enrollments is None or "left" not in enrollments:
-            return np.zeros(0, np.int64)
+            return np.array([_BEYOND])
         learner = dataset.indices("enrollments", "user_id").astype(np.int64)
         pairs = learner * self.network.courses + dataset.indices("enrollments", "course_id")
-        return np.unique(pairs[enrollments["left"].notna().to_numpy()])
+        return np.unique(np.append(pairs[enrollments["left"].notna().to_numpy()], _BEYOND))
 
     @cached_property
     def needs(self) -> sparse.csr_array:

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numba
 import numpy as np
 
 POPULARITY = "popularity"
@@ -21,6 +23,7 @@ PARTS_OF_MEANING = {
     POPULARITY: ("popularity",),
 }
 _MEANING_OF_PART = {part: name for name, parts in PARTS_OF_MEANING.items() for part in parts}
+_LEAST = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -44,31 +47,50 @@ class Meanings:
     def __init__(
         self, parts: tuple[str, ...], contributions: np.ndarray, custom: Collection[str] = ()
     ) -> None:
-        meanings = [
-            OwnMeaning(part) if part in custom else _MEANING_OF_PART.get(part, WHOLE_HISTORY)
-            for part in parts
-        ]
-        self.names = list(dict.fromkeys(meanings))
-        self._contributions = contributions
-        self._of_part = np.array([self.names.index(meaning) for meaning in meanings])
-        sums = np.zeros((len(self.names), len(contributions)))
-        for part, meaning in enumerate(self._of_part):
-            sums[meaning] += contributions[:, part]
-        np.maximum(sums, 0, out=sums)
-        if POPULARITY in self.names:
-            popular = sums[self.names.index(POPULARITY)]
-            is_outweighed = (popular > 0) & (2 * popular <= sums.sum(axis=0))
-            popular[is_outweighed] = np.finfo(float).tiny
-        self._sums = sums
+        self.names, self._of_part, popularity = _meanings_of(parts, tuple(custom))
+        self._contributions = np.ascontiguousarray(contributions, np.float64)
+        self._sums = _sums(self._contributions, self._of_part, len(self.names), popularity)
 
     def take_strongest(self, cells: np.ndarray) -> np.ndarray:
         """Each cell's strongest meaning not yet taken, as an index into `names`, or -1."""
-        strongest = self._sums[:, cells].argmax(axis=0)
-        adds = self._sums[strongest, cells] > 0
-        self._sums[strongest, cells] = 0
+        strongest = self._sums[cells].argmax(axis=1)
+        adds = self._sums[cells, strongest] > 0
+        self._sums[cells, strongest] = 0
         return np.where(adds, strongest, -1)
 
     def leading_parts(self) -> np.ndarray:
         """For each cell, the largest part of its strongest meaning."""
-        is_leading = self._of_part == self._sums.argmax(axis=0)[:, None]
+        is_leading = self._of_part == self._sums.argmax(axis=1)[:, None]
         return np.where(is_leading, self._contributions, -np.inf).argmax(axis=1)
+
+
+@lru_cache
+def _meanings_of(
+    parts: tuple[str, ...], custom: tuple[str, ...]
+) -> tuple[list[str | OwnMeaning], np.ndarray, int]:
+    """The distinct meanings, each part's place among them, and that of popularity or -1."""
+    meanings = [
+        OwnMeaning(part) if part in custom else _MEANING_OF_PART.get(part, WHOLE_HISTORY)
+        for part in parts
+    ]
+    names = list(dict.fromkeys(meanings))
+    of_part = np.array([names.index(meaning) for meaning in meanings], np.int64)
+    return names, of_part, names.index(POPULARITY) if POPULARITY in names else -1
+
+
+@numba.njit(cache=True, nogil=True)
+def _sums(
+    contributions: np.ndarray, of_part: np.ndarray, meanings: int, popularity: int
+) -> np.ndarray:
+    """(cells, meanings), with none below zero."""
+    sums = np.zeros((len(contributions), meanings))
+    for cell in range(len(sums)):
+        for part in range(len(of_part)):
+            sums[cell, of_part[part]] += contributions[cell, part]
+        total = 0.0
+        for meaning in range(meanings):
+            sums[cell, meaning] = max(sums[cell, meaning], 0.0)
+            total += sums[cell, meaning]
+        if popularity >= 0 and 0 < 2 * sums[cell, popularity] <= total:
+            sums[cell, popularity] = _LEAST
+    return sums

@@ -104,7 +104,7 @@ def dated_enrollments(network: Network, histories: Histories) -> Timeline:
     """The enrolments, or none if they are undated: one may be later than the step to predict."""
     if network.enrollments_dated:
         return histories.enrollments
-    return histories.enrollments.select(np.full(len(histories), -1))
+    return Timeline.empty(len(histories))
 
 
 def _log_time_taken(activity: Timeline, items: int) -> np.ndarray:

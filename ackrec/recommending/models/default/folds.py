@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ackrec.recommending.models.default.bags import HistoryBags
 from ackrec.recommending.models.default.candidates import CandidateFinder
 from ackrec.recommending.models.default.counts import Counts
-from ackrec.recommending.models.default.graph import HistoryBags
 from ackrec.recommending.models.default.kernel_types import Candidates
 from ackrec.recommending.models.default.settings import AckrecSettings
 from data_pipeline.base.memory import release_unused

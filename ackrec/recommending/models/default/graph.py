@@ -1,102 +1,18 @@
-"""The default model's graph inputs: the nodes near a history, and propagated features."""
+"""The concepts' features, and their propagation along metapaths."""
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from ackrec.recommending.models.default.candidates import dated_enrollments
 from ackrec.recommending.models.graph_settings import GraphSettings
 from data_pipeline.graph import features
-from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.metapaths import degrees, lacking, untyped
 from data_pipeline.graph.network import Network
-from data_pipeline.graph.relations import canonical, row_means, top_per_row
-from data_pipeline.graph.targets import CONCEPTS, Target
+from data_pipeline.graph.relations import canonical
 
 FEATURES = 64
-_NODES_PER_HOP = 32
-_ROWS_READ = 50
-# How an item's weight falls per moment, for the factors' bag and for the others.
-_SHORT_DECAY, LONG_DECAY = 0.4, 0.8
-# The first two bags of a history; each learner metapath adds one.
-FACTOR_BAG, CONCEPT_BAG, METAPATH_BAGS = 0, 1, 2
-
-
-class HistoryBags:
-    """A history as weighted bags of nodes: its items, its concepts, and each metapath's middle."""
-
-    def __init__(
-        self, network: Network, metapaths: Sequence[str], target: Target = CONCEPTS
-    ) -> None:
-        """The bag of concepts holds the `target`'s columns."""
-        self.network = network
-        # The rows of `_bags` are items with the short decay, items with the long, and courses.
-        none = sparse.csr_array((network.courses, network.items))
-        items = sparse.eye_array(network.items)
-        columns = target.item_columns(network)
-        concepts = sparse.vstack([row_means(columns), none @ columns])
-        long = [concepts, *(middle_nodes(network, metapath) for metapath in metapaths)]
-        self.widths = [network.items, *(bag.shape[1] for bag in long)]
-        self._bags = canonical(sparse.block_diag([items, sparse.hstack(long)]))
-        self._starts = np.cumsum([0, *self.widths])
-
-    def __call__(self, histories: Histories, watched: np.ndarray) -> sparse.csr_array:
-        """The (queries, nodes of all bags) weights. Only `watched` items have trained factors."""
-        network, activity = self.network, histories.activity
-        enrolled = dated_enrollments(network, histories)
-        is_read = activity.offsets[1:][activity.owner] - np.arange(len(activity.item)) <= _ROWS_READ
-        owner, item, age = activity.owner[is_read], activity.item[is_read], activity.age[is_read]
-
-        def normalised(weights: np.ndarray, owners: np.ndarray) -> np.ndarray:
-            return weights / np.sqrt(np.bincount(owners, weights)[owners])
-
-        weights = [
-            normalised(_SHORT_DECAY**age, owner) * (age < 5) * watched[item],
-            normalised(LONG_DECAY**age, owner) / 2,
-            normalised(LONG_DECAY**enrolled.age, enrolled.owner) / 2,
-        ]
-        rows = np.concatenate([owner, owner, enrolled.owner])
-        columns = np.concatenate([item, item + network.items, enrolled.item + 2 * network.items])
-        cells = np.concatenate(weights).astype(np.float32), (rows, columns)
-        bags = sparse.csr_array(cells, shape=(len(histories), self._bags.shape[0])) @ self._bags
-        bags.sort_indices()
-        return bags
-
-    def split(self, bags: sparse.csr_array) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Each bag's nodes, offsets and weights, as `embedding_bag` takes them."""
-        bag = np.searchsorted(self._starts, bags.indices, side="right") - 1
-        parts = []
-        for number in range(len(self.widths)):
-            cells = np.flatnonzero(bag == number)
-            nodes = bags.indices[cells].astype(np.int64) - self._starts[number]
-            parts.append((nodes, np.searchsorted(cells, bags.indptr[:-1]), bags.data[cells]))
-        return parts
-
-
-def middle_nodes(network: Network, metapath: str) -> sparse.csr_array:
-    """(items + courses, nodes): the nodes at the middle of a learner metapath, from each."""
-    letters = metapath.split("-")[1 : metapath.count("-") // 2 + 1]
-    items = {
-        "K": network.item_concepts,
-        "V": sparse.eye_array(network.items, network.videos),
-        "C": sparse.vstack([network.relation("V", "C"), network.relation("K", "C")]),
-    }[letters[0]]
-    courses = sparse.eye_array(network.courses, items.shape[1]) * (letters[0] == "C")
-    factors = [sparse.vstack([items, courses])]
-    factors += [row_means(network.relation(*pair)) for pair in pairwise(letters)]
-    return row_means(reduce(lambda a, b: top_per_row(a @ b, _NODES_PER_HOP), factors))
-
-
-def learner_metapath_lacking(network: Network, metapath: str) -> str | None:
-    """Why the model cannot use a learner metapath; None if it can."""
-    if "U" in metapath[1:-1]:
-        return "it passes through other learners, which only ackrec-paper can do"
-    if middle_nodes(network, metapath).nnz and (metapath[2] != "V" or network.dataset.has("views")):
-        return None
-    return lacking(network, metapath) or "it rests on undated enrollments alone"
 
 
 def concept_features(network: Network, settings: GraphSettings) -> np.ndarray | None:

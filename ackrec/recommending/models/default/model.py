@@ -10,7 +10,7 @@ from scipy import sparse
 from ackrec.formulas import on_numpy
 from ackrec.formulas.layers import concept_side
 from ackrec.recommending.models.base import Estimate, Explain, FitContext, Unsupported
-from ackrec.recommending.models.default import graph
+from ackrec.recommending.models.default import bags, graph
 from ackrec.recommending.models.default.counts import count_activity, count_among
 from ackrec.recommending.models.default.folds import FoldBuilder, step_budget
 from ackrec.recommending.models.default.ranker import CandidateRanker
@@ -46,7 +46,7 @@ class Ackrec(CandidateRanker):
             if name not in parts:
                 cause = unknown("part", name, parts)
                 raise InputError(f"The ackrec setting without cannot be used. {cause}")
-        report_lacking(settings.user_paths, partial(graph.learner_metapath_lacking, network))
+        report_lacking(settings.user_paths, partial(bags.learner_metapath_lacking, network))
         report_lacking(settings.concept_paths, partial(graph.concept_metapath_lacking, network))
         if settings.variant in ("s", "r") and self._features is None:
             needed = "names or vectors" if settings.variant == "s" else "videos or courses"
@@ -62,7 +62,7 @@ class Ackrec(CandidateRanker):
         # A stored or trial model's own choice, since its weights have that shape.
         if "user_paths" in self.learned:
             return [self.settings.user_paths[at] for at in self.learned["user_paths"]]
-        lacking = partial(graph.learner_metapath_lacking, self.network)
+        lacking = partial(bags.learner_metapath_lacking, self.network)
         return [metapath for metapath in self.settings.user_paths if not lacking(metapath)]
 
     @cached_property
@@ -73,8 +73,8 @@ class Ackrec(CandidateRanker):
         return [metapath for metapath in self.settings.concept_paths if not lacking(metapath)]
 
     @cached_property
-    def history_bags(self) -> graph.HistoryBags:
-        return graph.HistoryBags(self.network, self.learner_metapaths)
+    def history_bags(self) -> bags.HistoryBags:
+        return bags.HistoryBags(self.network, self.learner_metapaths)
 
     @property
     def propagated(self) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from ackrec.formulas import Array, Layer
 from ackrec.formulas.layers import attended, concatenated, concept_side, learner_side
+from ackrec.recommending.models.default.bags import CONCEPT_BAG, FACTOR_BAG, METAPATH_BAGS
 from ackrec.recommending.models.default.counts import Priors
-from ackrec.recommending.models.default.graph import CONCEPT_BAG, FACTOR_BAG, METAPATH_BAGS
 from ackrec.recommending.models.default.settings import AckrecSettings
 
-Bag = Sequence[Array]  # nodes, offsets, weights
+Bag = Sequence[Array]  # as in `bags`, or as tensors
 PREFIX = "net."  # of the weights, among a model's arrays
 WEIGHT_SCALE = 4.0
 

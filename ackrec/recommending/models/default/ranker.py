@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from ackrec.recommending.models.base import Estimate, Explain, FitContext
-from ackrec.recommending.models.default import graph
+from ackrec.recommending.models.default.bags import Bag, HistoryBags
 from ackrec.recommending.models.default.candidates import CandidateFinder
 from ackrec.recommending.models.default.counts import Counts
 from ackrec.recommending.models.default.explainer import Explainer
 from ackrec.recommending.models.default.folds import TrainingFold
-from ackrec.recommending.models.default.net import PREFIX, Bag
+from ackrec.recommending.models.default.net import PREFIX
 from ackrec.recommending.models.default.settings import AckrecSettings
 from ackrec.recommending.models.default.sources import stored_sources
 from ackrec.recommending.models.default.stored_net import EncodedQueries, StoredNet
@@ -38,7 +38,7 @@ class CandidateRanker(NeuralModel):
 
     @property
     @abstractmethod
-    def history_bags(self) -> graph.HistoryBags:
+    def history_bags(self) -> HistoryBags:
         """Turns histories into the net's bags of nodes."""
 
     @property
@@ -99,7 +99,7 @@ class CandidateRanker(NeuralModel):
         return Explainer(stored_sources(self.learned))
 
     def _bags(self, histories: Histories) -> list[Bag]:
-        return [*self.history_bags.split(self.history_bags(histories, self.learned["watched"]))]
+        return self.history_bags.each(histories, self.learned["watched"])
 
     def score(self, histories: Histories) -> np.ndarray:
         return self.explained(histories)[0]

@@ -7,10 +7,11 @@ import numba
 import numpy as np
 
 from ackrec.formulas import on_numpy
+from ackrec.recommending.models.default.bags import Bag
 from ackrec.recommending.models.default.counts import PRIORS
 from ackrec.recommending.models.default.graph import FEATURES
 from ackrec.recommending.models.default.kernel_types import Candidates
-from ackrec.recommending.models.default.net import PREFIX, AckrecNet, Bag
+from ackrec.recommending.models.default.net import PREFIX, AckrecNet
 from ackrec.recommending.models.default.settings import AckrecSettings
 
 _FEATURE_PART = slice(-FEATURES - PRIORS, -PRIORS)  # of a vector

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ackrec.recommending.models.base import Explain, Explanation, FitContext, best_in_groups
-from ackrec.recommending.models.default import graph
+from ackrec.recommending.models.default import bags
 from ackrec.recommending.models.default.counts import Counts, count_activity, count_among
 from ackrec.recommending.models.default.departures import Departures, count_departures
 from ackrec.recommending.models.default.folds import FoldBuilder, leaving_steps, step_budget
@@ -72,8 +72,8 @@ class VideoRanker(CandidateRanker):
         return network.dataset.has("views") and not pair_off
 
     @cached_property
-    def history_bags(self) -> graph.HistoryBags:
-        return graph.HistoryBags(self.network.base, self._concepts.learner_metapaths, VIDEOS)
+    def history_bags(self) -> bags.HistoryBags:
+        return bags.HistoryBags(self.network.base, self._concepts.learner_metapaths, VIDEOS)
 
     @cached_property
     def _concept_shares(self) -> sparse.csr_array:

@@ -9,13 +9,9 @@ from torch import nn
 
 from ackrec.nn import ExtendedFactorisation
 from ackrec.nn.attention import metapath_fusion
+from ackrec.recommending.models.default.bags import CONCEPT_BAG, FACTOR_BAG, METAPATH_BAGS
 from ackrec.recommending.models.default.counts import PRIORS, Priors
-from ackrec.recommending.models.default.graph import (
-    CONCEPT_BAG,
-    FACTOR_BAG,
-    FEATURES,
-    METAPATH_BAGS,
-)
+from ackrec.recommending.models.default.graph import FEATURES
 from ackrec.recommending.models.default.kernel_types import LEARNER_FEATURE_COUNT
 from ackrec.recommending.models.default.net import WEIGHT_SCALE
 from ackrec.recommending.models.default.settings import AckrecSettings

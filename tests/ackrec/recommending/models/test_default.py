@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ackrec
-from ackrec.recommending.models.default import graph
+from ackrec.recommending.models.default.bags import HistoryBags
 from ackrec.recommending.models.default.candidates import CandidateFinder
 from ackrec.recommending.models.default.counts import count_activity, count_among, next_concepts
 from ackrec.recommending.models.default.folds import FoldBuilder
@@ -114,7 +114,7 @@ def test_a_training_step_sees_nothing_of_its_learners_future():
 
     def first_step(*future):
         network = network_of([["n6", "a3", *future], *others])
-        bags, settings = graph.HistoryBags(network, ["U-K-U", "U-V-U"]), AckrecSettings()
+        bags, settings = HistoryBags(network, ["U-K-U", "U-V-U"]), AckrecSettings()
         sources, tables = sources_and_tables()
         finder_for = partial(CandidateFinder, network, sources, settings=settings)
         count = partial(count_among, network, tables)
