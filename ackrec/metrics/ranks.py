@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
 from data_pipeline.graph.relations import nth_absent, row_of
 
@@ -64,6 +64,8 @@ def rank_positives(
 
 def metric_values(ranks: pd.DataFrame, candidates: str) -> np.ndarray:
     """(positives, METRICS): what each positive adds, in expectation over its tied ranks."""
+    from scipy import special
+
     rank = ranks[f"{candidates}_rank"].to_numpy()
     negatives = ranks[f"{candidates}_negatives"].to_numpy()
     first, width = _tied_places(ranks, candidates)

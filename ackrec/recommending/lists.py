@@ -1,6 +1,7 @@
 """Top-N lists for histories, as index arrays."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -14,7 +15,7 @@ from ackrec.recommending.ranking import contenders, ranked_cells, top_cells
 from ackrec.recommending.scoring import Scorer, block_size, check_scores
 from ackrec.recommending.videos import Places, courses_taken, needs_own_video
 from ackrec.wording import Language
-from data_pipeline.base.threads import in_threads
+from data_pipeline.base.threads import in_threads, one_blas_thread
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.timeline import run_starts
 
@@ -104,12 +105,13 @@ class Ranker:
             return ListRows(queries[query], rank, concept, score, reason, *places, explanation)
 
         size = block_size(self.network, target)
-        for model, queries in self.scorer.assign(histories):
-            first, *others = (queries[at : at + size] for at in range(0, len(queries), size))
-            # The first alone, since it fills the model's caches.
-            yield rank_block(model, first)
-            if others:
-                yield from in_threads(partial(rank_block, model), others)
+        with one_blas_thread() if len(histories) > 1 else nullcontext():
+            for model, queries in self.scorer.assign(histories):
+                first, *others = (queries[at : at + size] for at in range(0, len(queries), size))
+                # The first alone, since it fills the model's caches.
+                yield rank_block(model, first)
+                if others:
+                    yield from in_threads(partial(rank_block, model), others)
 
     def _best(
         self, estimate: Estimate, top: int, by_video: bool

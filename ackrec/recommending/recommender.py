@@ -21,7 +21,7 @@ from ackrec.recommending.models import MODELS
 from ackrec.recommending.models.base import Explanation
 from ackrec.recommending.models.cold_start import ColdStart
 from ackrec.recommending.ranking import check_top
-from ackrec.recommending.scoring import Scorer, block_size
+from ackrec.recommending.scoring import Scorer, block_size, check_scores
 from ackrec.recommending.videos import Places
 from ackrec.results import QueryResult, result_guard, take_texts, with_notes
 from ackrec.trained import TrainedModel
@@ -30,7 +30,7 @@ from ackrec.training.run import Curve, Run
 from ackrec.wording import Catalogue, Language, Translations
 from data_pipeline.base.messages import InputError, warn
 from data_pipeline.graph.network import Activity, Network
-from data_pipeline.graph.targets import By, Target
+from data_pipeline.graph.targets import CONCEPTS, By, Target
 from data_pipeline.tables.dataset import Data, Ids, text_array
 from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
@@ -76,15 +76,15 @@ class Recommender(TrainedModel):
         model = MODELS[name](settings, network, run, stored.arrays)
         model.curve = curve
         starter = ColdStart(ColdStart.Settings(), network, run, stored.arrays)
-        loaded = cls(name, Scorer(model, starter))
-        # One list now, so that a missing array is found as damage.
+        scorer = Scorer(model, starter)
+        # Two histories are scored now, so that a missing array is found as damage.
         busiest = network.histories.activity.lengths.argmax()
-        histories = network.histories.select(np.array([busiest, -1]))
-        availability = loaded.schedule().at(time_of_asking(None))
-        list(
-            loaded.ranker.rows(histories, 1, CandidateFilter.of(network, availability=availability))
-        )
-        return loaded
+        histories, first = network.histories.select(np.array([busiest, -1])), np.zeros(1, np.int64)
+        for each, queries in scorer.assign(histories):
+            scores, explain, _ = each.estimated_for(histories.select(queries), CONCEPTS)
+            check_scores(scores)
+            explain(first, first)
+        return cls(name, scorer)
 
     @with_notes
     def recommend(

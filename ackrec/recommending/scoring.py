@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from ackrec.metrics.ranks import rank_positives, sample_negatives
 from ackrec.recommending.models.base import MOST_QUERIES_PER_BLOCK, FitContext, Model
 from ackrec.recommending.models.cold_start import ColdStart
 from data_pipeline.base.messages import InputError
-from data_pipeline.base.threads import in_threads
+from data_pipeline.base.threads import in_threads, one_blas_thread
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import row_of
@@ -101,9 +102,10 @@ class EvaluationSet:
             return rank_positives(scores, positives[rows], met, self.negatives[cells])
 
         query_blocks = self.queries.blocks(block_size(self.network, self.target))
-        # The first alone, since it fills the model's caches.
-        blocks = [ranked(next(query_blocks))]
-        blocks += in_threads(ranked, query_blocks) if is_thread_safe else map(ranked, query_blocks)
+        with one_blas_thread() if is_thread_safe else nullcontext():
+            # The first alone, since it fills the model's caches.
+            blocks = [ranked(next(query_blocks))]
+            blocks += (in_threads if is_thread_safe else map)(ranked, query_blocks)
         query = row_of(positives)
         return pd.DataFrame(
             {"query": query, "learner": self.queries.learner[query], "concept": positives.indices}

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
 from ackrec.processes import is_first_process
 
 
 @contextmanager
 def progress_bar(label: str, total: float) -> Iterator[Callable[[float, str], None]]:
     """Yield a function that takes the amount done and a few words of status."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
     console = Console(stderr=True)
     with Progress(
         TextColumn("{task.description}", markup=False),

@@ -9,7 +9,6 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
-import pysubs2
 
 from data_pipeline.base.messages import InputError, warn
 from data_pipeline.tables.markup import prose, tidy
@@ -112,6 +111,8 @@ def _sjson_cues(content: str, path: Path) -> list[_Cue]:
 
 
 def _timed_cues(content: str, path: Path) -> list[_Cue]:
+    import pysubs2
+
     is_vtt = content.lstrip().startswith("WEBVTT") or not re.search(r"\d:\d\d:\d\d[.,]", content)
     if is_vtt:  # pysubs2 would take comments and cues' names for words of the cue before
         content = _VTT_CUE_NAME.sub("\n", _VTT_BLOCK.sub("", content))

@@ -52,7 +52,7 @@ def unescaped(ids: pd.api.extensions.ExtensionArray) -> pd.Series:
 def _formulas(cells: pd.Series) -> pd.Series:
     """The distinct cells that start as a formula does, other than numbers."""
     found = cells[cells.str.match(_FORMULA)].drop_duplicates()
-    return found[~found.str.fullmatch(_NUMBER)]
+    return found[~found.str.fullmatch(_NUMBER)] if len(found) else found
 
 
 def _escaped(cells: pd.Series, formulas: pd.Series) -> pd.Series:

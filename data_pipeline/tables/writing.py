@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import duckdb
 import pandas as pd
 import pyarrow as pa
 
@@ -13,13 +13,18 @@ from data_pipeline.base.output import check_file, whole_file
 from data_pipeline.tables.formulas import escape_formulas
 from data_pipeline.tables.schema import CLASS_TABLES, TABLE_SUFFIXES, TABLES, VECTORS_FILE
 
+if TYPE_CHECKING:
+    import duckdb
+
 _DATA_FILES = {name + suffix for name in TABLES for suffix in TABLE_SUFFIXES} | {VECTORS_FILE}
 _FORMATS = {".csv": "csv", ".jsonl": "json", ".parquet": "parquet"}
 _SOURCES = "ackrec_sources"
 
 
-def database() -> duckdb.DuckDBPyConnection:
+def database() -> "duckdb.DuckDBPyConnection":
     """An in-memory DuckDB that never downloads an extension."""
+    import duckdb
+
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET enable_progress_bar = false")
     return connection
@@ -85,6 +90,8 @@ def write_csv(frame: pd.DataFrame, staged: Path) -> None:
 
 
 def _copy(frame: pd.DataFrame, path: Path, form: str) -> None:
+    import duckdb
+
     with database() as connection:
         connection.register("result", pa.Table.from_pandas(frame, preserve_index=False))
         try:

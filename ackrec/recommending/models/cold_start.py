@@ -7,7 +7,8 @@ from scipy import sparse
 
 from ackrec.recommending.models.base import Explain, Explanation, FitContext, Model
 from data_pipeline.graph.histories import Histories
-from data_pipeline.graph.relations import binary, canonical, row_of
+from data_pipeline.graph.relations import canonical, row_of
+from data_pipeline.graph.timeline import select_runs
 
 
 class ColdStart(Model):
@@ -43,10 +44,11 @@ class ColdStart(Model):
 
     def explained(self, histories: Histories) -> tuple[np.ndarray, Explain]:
         shares = self.learned["starter.shares"]
-        enrolled = binary(histories.enrollments.matrix(self.network.courses))
-        taught = self._openings[enrolled.indices]
+        enrolled, openings = histories.enrollments, self._openings
+        cells, lengths = select_runs(openings.indptr, enrolled.item)
         opening = np.zeros((len(histories), len(shares)), np.float32)
-        np.maximum.at(opening, (row_of(enrolled)[row_of(taught)], taught.indices), taught.data)
+        taught = enrolled.owner.repeat(lengths), openings.indices[cells]
+        np.maximum.at(opening, taught, openings.data[cells])
 
         def explain(query: np.ndarray, concept: np.ndarray) -> Explanation:
             parts = np.column_stack([shares[concept], opening[query, concept]])
