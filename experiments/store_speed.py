@@ -130,6 +130,7 @@ def main() -> None:
             ("/v1/events", 2_000, 1, 16),
             ("/xapi/statements", 200, 100, 16),
             ("/xapi/statements", 1_000, 1, 16),
+            ("/xapi/statements", 2_000, 1, 64),
         ):
             figures = measure(server, writes(path, batches, size, learners, videos), clients, size)
             print(f"{path}, {size} a batch, {clients} clients:", figures, flush=True)
