@@ -12,6 +12,7 @@ from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 
 from ackrec.server.connections import SHUTDOWN_SECONDS, TimedProtocol
 from ackrec.server.guard import LOOPBACK_NAMES
@@ -191,6 +192,8 @@ def _listener(host: str, port: int) -> socket.socket:
 
 def _favour_latency() -> None:
     # Small batches gain nothing from more threads, and a copy of the server per core does.
+    threadpool_limits(1)
+    os.environ["OMP_NUM_THREADS"] = "1"  # for torch, if only a later model needs it
     if (torch := sys.modules.get("torch")) is not None:
         torch.set_num_threads(1)
     # A full collection would walk every imported module while requests wait.

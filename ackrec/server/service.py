@@ -29,7 +29,7 @@ from ackrec.server.result_json import records, reply_text
 from ackrec.wording import Catalogue, Language
 from data_pipeline.base.messages import InputError
 from data_pipeline.graph.targets import Target
-from data_pipeline.tables.dataset import Dataset
+from data_pipeline.tables.dataset import Dataset, text_array
 
 if TYPE_CHECKING:
     from ackrec.tracing.tracer import Tracer
@@ -115,7 +115,7 @@ class Service:
         for numbers in alike.values():
             first, user_ids = numbers[0], [bodies[number].user_id for number in numbers]
             try:
-                query = Query(pd.Index(user_ids, dtype="str")) if len(numbers) > 1 else None
+                query = Query(pd.Index(text_array(user_ids))) if len(numbers) > 1 else None
                 request = self.prepare(bodies[first], stored[first], query)
                 batches[request.options.key].append((numbers, request))
             except Exception as error:
@@ -197,7 +197,7 @@ def _as_asked(rows: RowsT, body: LearnerRequest, stored: StoredLearner | None) -
     """Under the id that the request gave, which may be an alias."""
     if stored is None:
         return rows
-    return replace(rows, user_ids=pd.Index([learner_id(body)], dtype="str"))
+    return replace(rows, user_ids=pd.Index(text_array([learner_id(body)])))
 
 
 def _besides_items(
