@@ -1,5 +1,7 @@
 """The default tracer: Bayesian filters on Rasch difficulty, corrected by a small network."""
 
+from typing import Self
+
 import numpy as np
 import torch
 from pydantic import Field
@@ -35,6 +37,10 @@ class AckrecKTSettings(NeuralSettings):
     averaging: float = Field(0.99, ge=0, lt=1)
     weight_decay: float = Field(0.05, ge=0)
     views: bool = True  # read what was watched between answers, if both have timestamps
+    id_vectors: bool = True  # learn a vector for each concept and each often answered question
+
+    def reusing_concepts(self) -> Self:
+        return self.model_copy(update={"id_vectors": True})
 
     def reads_views(self) -> bool:
         return self.views
@@ -46,8 +52,8 @@ class AckrecKT(NeuralTracer):
 
     def __init__(self, settings: AckrecKTSettings, sizes: InputSizes) -> None:
         super().__init__(settings, sizes)
-        dim, ids = settings.dim, often_answered(sizes)
-        self.embedding = QuestionEmbedding(sizes, dim, True, ids)
+        dim, ids = settings.dim, often_answered(sizes) & settings.id_vectors
+        self.embedding = QuestionEmbedding(sizes, dim, settings.id_vectors, ids)
         self.has_views = sizes.has_views
         features = FEATURE_COUNT + VIEW_FEATURE_COUNT * sizes.has_views
         self.pairs = nn.Linear(dim, 2 * dim)
