@@ -43,7 +43,7 @@ def test_a_released_file_gives_the_same_results(path):
 
 def test_every_kind_of_model_has_a_released_file():
     stored = set()
-    for path in RELEASED.glob("format-2-*.ackrec"):
+    for path in FILES:
         with zipfile.ZipFile(path) as archive:
             stored.add(json.loads(archive.read("ackrec.json"))["details"]["model"])
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 from ackrec.tracing import pebg
 from ackrec.tracing.correlations import ResidualCorrelations
@@ -114,3 +115,10 @@ def test_a_sentence_model_knows_words_that_training_never_saw(small, quizzes):
 def test_a_text_model_that_cannot_be_had_is_an_input_error(small, quizzes, tmp_path):
     with pytest.raises(InputError, match="sentence-transformers"):
         small("dkt", quizzes(5), embedding="content", text_model=str(tmp_path / "absent"))
+
+
+def test_the_default_learns_without_id_vectors(small, quizzes):
+    tracer = small("ackrec-kt", quizzes(), id_vectors=False)
+    assert not any(name.endswith(".table") for name in tracer._calibrated.model.arrays())
+    predicted = tracer.predict(quizzes(30, seed=1))
+    assert roc_auc_score(predicted["correct"], predicted["probability"]) > 0.7

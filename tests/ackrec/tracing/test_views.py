@@ -171,3 +171,11 @@ def test_undated_answers_follow_every_dated_view(viewer):
     )
     pd.testing.assert_frame_equal(early, late)
     assert not early.equals(viewer.mastery(history={"answers": answer}))
+
+
+def test_forgetting_a_learner_erases_their_views(viewer, tmp_path):
+    viewer.save(tmp_path / "tracer")
+    ackrec.forget("u3", models=[tmp_path / "tracer"])
+    rest = ackrec.Tracer.load(tmp_path / "tracer")
+    assert len(rest.dataset.tables["views"]) == len(viewer.dataset.tables["views"]) - 20
+    pd.testing.assert_frame_equal(rest.mastery("u4"), viewer.mastery("u4"))
