@@ -1,9 +1,9 @@
 """The answer to a query: rows for each learner, and notes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache, wraps
+from functools import cached_property, lru_cache, wraps
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -15,11 +15,12 @@ from pandas.api.internals import create_dataframe_from_blocks
 from data_pipeline.base.memory import memory_guard
 from data_pipeline.base.messages import collected_notes, counted, first_few, warn
 from data_pipeline.base.parameters import parameter
-from data_pipeline.tables.dataset import TEXT
+from data_pipeline.tables.dataset import TEXT, text_array
 
 Arguments = ParamSpec("Arguments")
 # A result this small takes a few megabytes, and a guard would be a good part of its time.
 _FEW_CELLS = 200_000
+_FEW_TEXTS = 64
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class QueryResult:
     def warn(self, learners: slice = slice(None)) -> None:
         """Give the notes that are about any of these learners."""
         for note, is_about in self.learner_notes.items():
-            if is_about[learners].any():
+            if np.count_nonzero(is_about[learners]):
                 user_ids = self.user_ids[learners][is_about[learners]]
                 # A request over HTTP may give no id.
                 named = "" if user_ids.hasnans else f" ({first_few(user_ids[:4])})"
@@ -60,10 +61,36 @@ def _layout(names: tuple[str, ...]) -> tuple[pd.Index, list[np.ndarray]]:
     return pd.Index(names), list(np.arange(len(names))[:, None])
 
 
-def take_texts(texts: pd.Index, indices: np.ndarray) -> Any:
-    """A column of ids or names, from their indices. -1 gives a missing value."""
-    taken = pc.call_function("take", [pa.array(texts.array), pa.array(indices, mask=indices < 0)])
+class Texts:
+    """Ids or names that the columns of many results are taken from."""
+
+    def __init__(self, texts: pd.Index) -> None:
+        self._texts = texts
+
+    def take(self, indices: np.ndarray) -> Any:
+        """As `take_texts`, and twice as quick for a few."""
+        if len(indices) > _FEW_TEXTS:
+            return take_texts(self._texts, indices)
+        return text_array(self._objects[indices].tolist())
+
+    @cached_property
+    def _objects(self) -> np.ndarray:
+        return np.append(self._texts.to_numpy(object, na_value=None), np.array([None]))
+
+
+def take_texts(texts: Any, indices: np.ndarray) -> Any:
+    """A column from the indices into an Index or array of text. -1 gives a missing value."""
+    cells = pa.array(getattr(texts, "array", texts))
+    taken = pc.call_function("take", [cells, pa.array(indices, mask=indices < 0)])
     return pd.arrays.ArrowStringArray(taken, dtype=TEXT)
+
+
+def joined_texts(columns: Sequence[Any]) -> Any:
+    """Some columns of text, end to end."""
+    if len(columns) == 1:
+        return columns[0]
+    joined = pd.concat(map(pd.Series, [text_array([]), *columns]), ignore_index=True)
+    return joined.array
 
 
 def result_guard(

@@ -41,11 +41,13 @@ def add_product_(total: np.ndarray, left: np.ndarray, right: np.ndarray) -> None
 
 
 def linear(values: np.ndarray, weight: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-    # As one matrix, since a stack of them would take a call of BLAS each.
-    product = values.reshape(-1, values.shape[-1]) @ weight.T
+    if values.ndim > 2:  # as one matrix, since a stack of them would take a call of BLAS each
+        product = linear(values.reshape(-1, values.shape[-1]), weight, bias)
+        return product.reshape(*values.shape[:-1], len(weight))
+    product = values.dot(weight.T)
     if bias is not None:
         product += bias
-    return product.reshape(*values.shape[:-1], len(weight))
+    return product
 
 
 def log1p_(values: np.ndarray) -> np.ndarray:

@@ -237,16 +237,16 @@ class Planner:
             steps = block.steps._replace(query=block.steps.query + start)
             blocks.append(block._replace(steps=steps))
         column = partial(concatenated, [block.steps for block in blocks])
-        ids, catalogue = self.network.dataset.ids, options.candidates.availability.catalogue
+        catalogue = options.candidates.availability.catalogue
         query, places = column("query"), Places(*map(column, Places._fields))
         lengths = np.bincount(query, minlength=len(learners))
         columns = {
             "step": np.arange(len(query)) - offsets_of(lengths)[query] + 1,
-            "concept_id": take_texts(ids["concept"], column("concept")),
-            "name": take_texts(catalogue.name_columns["concept"], column("concept")),
+            "concept_id": catalogue.id_columns["concept"].take(column("concept")),
+            "name": catalogue.name_columns["concept"].take(column("concept")),
             "action": take_texts(_ACTIONS, column("is_review")),
             "reason": pd.array(column("reason", object), dtype="str"),
-            "video_id": take_texts(ids["video"], places.video),
+            "video_id": catalogue.id_columns["video"].take(places.video),
             **options.candidates.availability.titles_and_links(places, column("concept")),
         }
         notes = dict.fromkeys(self.notes, np.ones(len(learners), bool))

@@ -13,7 +13,7 @@ import pandas as pd
 from ackrec.queries import platform_positions, positions
 from ackrec.recommending.reasons import Reasons
 from ackrec.recommending.videos import Places
-from ackrec.results import take_texts
+from ackrec.results import Texts
 from ackrec.wording import Language
 from data_pipeline.base.messages import InputError, counted, first_few, warn
 from data_pipeline.base.output import check_unmixed
@@ -89,7 +89,7 @@ class CourseCatalogue:
         # Each slot's link, and then each video's own.
         own = np.where(slots["url"] == "", videos["url"][syllabi.item], slots["url"])
         links = np.concatenate([own, videos["url"]])
-        self._links = pd.Index(links, dtype="str").where(links != "")
+        self._links = Texts(pd.Index(links, dtype="str").where(links != ""))
         self._concept_titles: WeakKeyDictionary[Language, np.ndarray] = WeakKeyDictionary()
 
     @cached_property
@@ -98,9 +98,14 @@ class CourseCatalogue:
         return Reasons(self.network, self.names, self.offered)
 
     @cached_property
-    def name_columns(self) -> dict[Kind, pd.Index]:
+    def name_columns(self) -> dict[Kind, Texts]:
         """`names`, in the form that a result's columns are taken from."""
-        return {kind: pd.Index(names, dtype="str") for kind, names in self.names.items()}
+        return {kind: Texts(pd.Index(names, dtype="str")) for kind, names in self.names.items()}
+
+    @cached_property
+    def id_columns(self) -> dict[Kind, Texts]:
+        """The ids, in that form."""
+        return {kind: Texts(self.network.dataset.ids[kind]) for kind in self.names}
 
     def concept_titles(self, language: Language) -> np.ndarray:
         """What a reason calls each concept. A name that says little has its course."""
@@ -113,8 +118,8 @@ class CourseCatalogue:
         has_own = (places.slot >= 0) | (places.video < 0)
         link = np.where(has_own, places.slot, len(self._slot_keys) + places.video)
         return {
-            "title": take_texts(self.name_columns["video"], places.video),
-            "url": take_texts(self._links, link),
+            "title": self.name_columns["video"].take(places.video),
+            "url": self._links.take(link),
         }
 
     def link(self, video_id: str, course_id: str | None = None) -> str | None:

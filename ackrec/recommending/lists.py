@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +31,7 @@ class ListRows:
     rank: np.ndarray
     concept: np.ndarray
     score: np.ndarray
-    reason: list[str]
+    reason: Any  # a column of text
     video: np.ndarray
     course: np.ndarray
     slot: np.ndarray  # the row of `network.syllabi` with that video and course

@@ -23,7 +23,7 @@ from ackrec.recommending.models.cold_start import ColdStart
 from ackrec.recommending.ranking import check_top
 from ackrec.recommending.scoring import Scorer, block_size, check_scores
 from ackrec.recommending.videos import Places
-from ackrec.results import QueryResult, result_guard, take_texts, with_notes
+from ackrec.results import QueryResult, joined_texts, result_guard, take_texts, with_notes
 from ackrec.trained import TrainedModel
 from ackrec.training.progress import progress_bar
 from ackrec.training.run import Curve, Run
@@ -31,7 +31,7 @@ from ackrec.wording import Catalogue, Language, Translations
 from data_pipeline.base.messages import InputError, warn
 from data_pipeline.graph.network import Activity, Network
 from data_pipeline.graph.targets import CONCEPTS, By, Target
-from data_pipeline.tables.dataset import Data, Ids, text_array
+from data_pipeline.tables.dataset import Data, Ids
 from data_pipeline.tables.schema import DateOrder
 from data_pipeline.tables.writing import made_from
 
@@ -287,8 +287,9 @@ class Recommender(TrainedModel):
     def _result(
         self, learners: LearnerHistories, blocks: list[ListRows], candidates: CandidateFilter
     ) -> QueryResult:
-        query, ids = concatenated(blocks, "query"), self.network.dataset.ids
-        order = query.argsort(kind="stable") if len(blocks) > 1 else slice(None)
+        query = concatenated(blocks, "query")
+        reason, is_in_order = joined_texts([rows.reason for rows in blocks]), len(blocks) == 1
+        order: Any = slice(None) if is_in_order else query.argsort(kind="stable")
 
         def column(name: str, dtype: type = np.int64) -> np.ndarray:
             return concatenated(blocks, name, dtype)[order]
@@ -297,13 +298,13 @@ class Recommender(TrainedModel):
         places, concept = Places(*map(column, Places._fields)), column("concept")
         columns = {
             "rank": column("rank"),
-            "concept_id": take_texts(ids["concept"], concept),
-            "name": take_texts(catalogue.name_columns["concept"], concept),
+            "concept_id": catalogue.id_columns["concept"].take(concept),
+            "name": catalogue.name_columns["concept"].take(concept),
             # Six decimals, so that every output format shows the same number.
             "score": column("score", np.float64).round(6),
-            "reason": text_array(column("reason", object)),
-            "video_id": take_texts(ids["video"], places.video),
-            "course_id": take_texts(ids["course"], places.course),
+            "reason": reason if is_in_order else take_texts(reason, order),
+            "video_id": catalogue.id_columns["video"].take(places.video),
+            "course_id": catalogue.id_columns["course"].take(places.course),
             **candidates.availability.titles_and_links(places, concept),
         }
         lengths = np.bincount(query, minlength=len(learners))

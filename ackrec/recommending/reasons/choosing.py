@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from ackrec.recommending.reasons.meanings import POPULARITY, WHOLE_HISTORY, Mean
 from ackrec.recommending.reasons.own_wording import OwnTemplate, WordedExplanation, own_templates
 from ackrec.recommending.reasons.titles import Names, Titles
 from ackrec.recommending.videos import courses_taken
+from ackrec.results import take_texts
 from ackrec.wording import Language, english
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
+from data_pipeline.tables.dataset import text_array
 
 Claim = Callable[[Claims, np.ndarray], None]
 
@@ -79,8 +82,8 @@ class Reasons:
         available: np.ndarray | None = None,
         language: Language | None = None,
         taken: np.ndarray | None = None,
-    ) -> list[str]:
-        """Give one reason for each cell of an explanation. A missing index is -1.
+    ) -> Any:
+        """A column of text, with a reason for each cell of an explanation. A missing index is -1.
 
         Args:
             explanation: The parts of each cell's score.
@@ -96,7 +99,7 @@ class Reasons:
         """
         language, rows = language or english(), np.arange(len(query))
         if not len(rows):
-            return []
+            return text_array([])
         origin = np.full(len(rows), -1) if explanation.item is None else explanation.item
         origin = np.where(self._facts.is_nameable[origin], origin, -1)
         if taken is None:
@@ -112,7 +115,7 @@ class Reasons:
             _try_in_turn(claims, _LAST_RESORTS, rows)
         return self._sentences(claims, language)
 
-    def _sentences(self, claims: Claims, language: Language) -> list[str]:
+    def _sentences(self, claims: Claims, language: Language) -> Any:
         """Word each distinct case once."""
         item = claims.item
         # A bare title is given with its course, unless the sentence names a course.
@@ -121,7 +124,7 @@ class Reasons:
         if len(bare):
             other[bare] = claims.own_course_of(bare, item[bare])
         cases = np.array([claims.sentence, item, claims.course, other])
-        case_of_row: np.ndarray | slice = slice(None)
+        case_of_row = None
         if len(item) > _FEW_ROWS:
             packed = np.ravel_multi_index(tuple(cases + 1), tuple(cases.max(axis=1) + 2))
             _, first, case_of_row = np.unique(packed, return_index=True, return_inverse=True)
@@ -130,7 +133,8 @@ class Reasons:
             self._worded(language, claims.sentences[sentence], named, course, second)
             for sentence, named, course, second in zip(*cases.tolist(), strict=True)
         ]
-        return np.array(sentences, object)[case_of_row].tolist()
+        column = text_array(sentences)
+        return column if case_of_row is None else take_texts(column, case_of_row)
 
 
 def _worded(

@@ -363,9 +363,10 @@ def find_origins(
     origins = np.full((2, len(queries)), ABSENT)
     for run, (_, columns, amounts) in enumerate(matrices):
         for at in range(len(queries)):
-            largest, start = np.float32(0), 2 * queries[at] + run
-            for entry in entries[runs[start] : runs[start + 1]]:
-                if entry.source != sources[at]:
+            largest, start, source = np.float32(0), 2 * queries[at] + run, sources[at]
+            for number in range(_unsigned(runs[start]), _unsigned(runs[start + 1])):
+                entry = entries[number]
+                if entry.source != source:
                     continue
                 cell, size = entry.start, entry.end - entry.start
                 while size > 1:  # a bisection, which needs no branch
