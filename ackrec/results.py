@@ -65,17 +65,17 @@ class Texts:
     """Ids or names that the columns of many results are taken from."""
 
     def __init__(self, texts: pd.Index) -> None:
-        self._texts = texts
+        self.all = texts
 
     def take(self, indices: np.ndarray) -> Any:
         """As `take_texts`, and twice as quick for a few."""
         if len(indices) > _FEW_TEXTS:
-            return take_texts(self._texts, indices)
+            return take_texts(self.all, indices)
         return text_array(self._objects[indices].tolist())
 
     @cached_property
     def _objects(self) -> np.ndarray:
-        return np.append(self._texts.to_numpy(object, na_value=None), np.array([None]))
+        return np.append(self.all.to_numpy(object, na_value=None), np.array([None]))
 
 
 def take_texts(texts: Any, indices: np.ndarray) -> Any:

@@ -75,7 +75,8 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 
 def pooled(bags: Sequence[np.ndarray], table: np.ndarray) -> np.ndarray:
     """Multiply a sparse matrix, given as columns, row offsets and values, by a dense one."""
-    return _pooled(*bags, table)
+    nodes, offsets, weights = bags
+    return _pooled(nodes, offsets, weights, table)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -139,7 +139,7 @@ class Suggester:
 
     def find_goals(self, text: str) -> dict[str, str]:
         """The open concepts whose names hold each word, by id. This course's come first."""
-        names = self._catalogue.name_columns["concept"].str.lower()
+        names = self._catalogue.name_columns["concept"].all.str.lower()
         words, matches = text.lower().split(), np.ones(len(names), bool)
         matches[self._open.closed("concept")] = False
         for word in words:
@@ -213,7 +213,7 @@ class Suggester:
 
     def _untitled_videos(self) -> np.ndarray:
         """Those known by an id alone, as in a course with no export, unless all of them are."""
-        is_untitled = self._catalogue.name_columns["video"] == self._ids["video"]
+        is_untitled = self._catalogue.name_columns["video"].all == self._ids["video"]
         return np.flatnonzero(is_untitled & ~is_untitled.all())
 
     def _reviews(self, learner: _Learner) -> list[_Row]:

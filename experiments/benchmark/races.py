@@ -86,7 +86,6 @@ RACES = {
         {"`bpr`": "ours.recommending:lists", "`ackrec`": f"ours.recommending:lists {MODEL}"},
         {"implicit BPR": "peers.implicit:lists"},
         ("data", ACTIVITY, MODEL),
-        on_samples,
     ),
     "one-list": Race(
         f"Top {TOP} for one learner",
@@ -94,9 +93,8 @@ RACES = {
             "`bpr`": "ours.recommending:one_list",
             "`ackrec`": f"ours.recommending:one_list {MODEL}",
         },
-        {"implicit BPR": "peers.implicit:one_list"},
+        {"implicit BPR, in a DataFrame": "peers.implicit:one_list"},
         ("data", ACTIVITY, MODEL),
-        on_samples,
     ),
     "propagation": Race(
         "A training step of `ackrec-paper`",

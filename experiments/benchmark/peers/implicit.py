@@ -3,6 +3,7 @@
 from itertools import cycle
 
 import numpy as np
+import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.cpu.bpr import BayesianPersonalizedRanking
 from implicit.nearest_neighbours import CosineRecommender
@@ -44,8 +45,14 @@ def lists(stopwatch: Stopwatch) -> None:
 def one_list(stopwatch: Stopwatch) -> None:
     activity = Activity.load()
     model, learners = _fitted("bpr", activity.met, 1), cycle(activity.asked)
+
+    def listed() -> pd.DataFrame:
+        learner = next(learners)
+        concepts, scores = model.recommend(learner, activity.met[learner], TOP)
+        return pd.DataFrame({"concept": concepts, "score": scores})
+
     with threadpool_limits(1, "blas"):
-        stopwatch.repeatedly(lambda: model.recommend(u := next(learners), activity.met[u], TOP))
+        stopwatch.repeatedly(listed)
 
 
 def _fitted(name: str, met: sparse.csr_matrix, epochs: int) -> RecommenderBase:

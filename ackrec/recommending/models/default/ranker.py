@@ -88,7 +88,10 @@ class CandidateRanker(NeuralModel):
 
     @cached_property
     def _net(self) -> StoredNet:
-        return StoredNet(self.learned, self.propagated, self.settings)
+        net = StoredNet(self.learned, self.propagated, self.settings)
+        if len(net.concepts.vectors) != self.network.concepts:  # compiled code trusts this
+            raise ValueError("The stored arrays do not fit the stored tables.")
+        return net
 
     @cached_property
     def _finder(self) -> CandidateFinder:

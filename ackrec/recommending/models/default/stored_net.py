@@ -48,8 +48,8 @@ class ConceptColumns:
         features = vectors[:, _FEATURE_PART]
         self._unmet = np.flatnonzero(features.any(axis=1))
         # With concepts along the rows of memory, one query takes a third of the time.
-        self._common = np.ascontiguousarray(vectors.take(self._kept, axis=1).T, dtype)
-        self._features = np.ascontiguousarray(features[self._unmet].T, dtype)
+        self._common: np.ndarray = np.ascontiguousarray(vectors.take(self._kept, axis=1).T, dtype)
+        self._features: np.ndarray = np.ascontiguousarray(features[self._unmet].T, dtype)
 
     def products(self, learners: np.ndarray) -> np.ndarray:
         """(queries, concepts) inner products with `EncodedConcepts.vectors`."""
@@ -70,7 +70,7 @@ class StoredNet:
     def __init__(
         self, learned: dict[str, np.ndarray], propagated: np.ndarray, settings: AckrecSettings
     ) -> None:
-        self._nets = {
+        self._nets: dict[type, AckrecNet] = {
             dtype: AckrecNet(on_numpy, on_numpy.StoredLayer(learned, PREFIX, dtype), settings)
             for dtype in (np.float32, np.float64)
         }
