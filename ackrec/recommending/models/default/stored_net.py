@@ -74,7 +74,9 @@ class StoredNet:
             dtype: AckrecNet(on_numpy, on_numpy.StoredLayer(learned, PREFIX, dtype), settings)
             for dtype in (np.float32, np.float64)
         }
-        self._priors = {dtype: learned["priors"].astype(dtype) for dtype in self._nets}
+        self._priors: dict[type, np.ndarray] = {
+            dtype: learned["priors"].astype(dtype) for dtype in self._nets
+        }
         self._columns: dict[type, ConceptColumns] = {}
         self.net = self._nets[np.float64]
         self.concepts = self.net.concepts(propagated.astype(np.float64), self._priors[np.float64])
