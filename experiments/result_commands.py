@@ -91,7 +91,12 @@ PAGES = {
 
 # These measure time, so each has the machine to itself.
 TIMED = {
-    "live": ["experiments.store_durability"],
+    "live": [
+        "experiments.store_durability",
+        f"ackrec train {MOOCCUBE} --out {{out}}/served.ackrec",
+        "experiments.store_speed {out}/served.ackrec",
+        "experiments.store_speed {out}/served.ackrec --postgresql --events 1000000",
+    ],
     "speed": [
         f"experiments.benchmark {{out}}/benchmark --data {MOOCCUBE} --data {CLICKS} {{peers}}",
         f"experiments.concept_scale {TEXTS}/economics {TEXTS}/statistics {TEXTS}/retrieval "

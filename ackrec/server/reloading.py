@@ -1,6 +1,7 @@
 """The model files and the catalogue in use, and picking up new ones."""
 
 import hashlib
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from data_pipeline.base.messages import InputError, log, warn
 from data_pipeline.tables.schema import DateOrder
 
 POLL_SECONDS = 0.5
+_SWITCH_SECONDS = 0.0001
 
 
 @dataclass
@@ -125,8 +127,9 @@ class ModelFiles:
             if not file.has_changed():
                 continue
             try:
-                loaded, digest = file.read()
-                self._use(self._parts | {role: loaded})
+                with _giving_way():
+                    loaded, digest = file.read()
+                    self._use(self._parts | {role: loaded})
             except Exception as error:
                 file.is_stale = True
                 cause = error if isinstance(error, InputError | OSError) else type(error).__name__
@@ -151,3 +154,17 @@ class ModelFiles:
             stop.set()
             # A model that is still loading will never be used, and must not delay the exit.
             thread.join(POLL_SECONDS)
+
+
+@contextmanager
+def _giving_way() -> Iterator[None]:
+    """Have threads hand over the interpreter soon, as a batch must get it back dozens of times.
+
+    Only for the block, since it slows the threads that check and store events by a sixth.
+    """
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)

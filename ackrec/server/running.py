@@ -199,6 +199,5 @@ def _favour_latency() -> None:
     # A full collection would walk every imported module while requests wait.
     gc.collect()
     gc.freeze()
-    # A batch lets go of the interpreter dozens of times, and while a new model loads, it waits
-    # this long to get it back each time.
-    sys.setswitchinterval(0.0001)
+    # How long a large request may keep the interpreter from the others.
+    sys.setswitchinterval(0.001)
