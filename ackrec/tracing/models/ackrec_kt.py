@@ -1,6 +1,6 @@
 """The default tracer: Bayesian filters on Rasch difficulty, corrected by a small network."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -105,7 +105,7 @@ class AckrecKT(NeuralTracer):
 
     def _first_layer(self, state: Tensor, target: Tensor) -> Tensor:
         """A state that a window's targets share goes into the weights, for a third of the work."""
-        layer = self.output[0]
+        layer = cast(nn.Linear, self.output[0])
         if state.shape == target.shape:
             return layer(torch.cat([state, target, state * target], dim=-1))
         of_state, of_target, of_product = layer.weight.chunk(3, dim=1)
