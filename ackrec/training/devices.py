@@ -49,6 +49,13 @@ def _gpu_works() -> bool:
     return True
 
 
+def training_precision(device: torch.device, precision: str) -> torch.autocast:
+    """With `auto`, products inside the block are in bfloat16 on a CPU that has it."""
+    # Not on a GPU, where autocast can give an LSTM float16, whose small gradients vanish.
+    is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, enabled=is_native and precision == "auto")
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for the block, and leave its global random state as it was."""

@@ -22,7 +22,7 @@ from ackrec.tracing.models.layers import QuestionEmbedding
 from ackrec.tracing.questions import InputSizes, Questions
 from ackrec.tracing.windows import Windows, padded_length, scoring_windows, training_windows
 from ackrec.training.descent import ParameterGroup
-from ackrec.training.devices import seeded
+from ackrec.training.devices import seeded, training_precision
 from ackrec.training.loop import fit
 from ackrec.training.run import Curve, Run, TrainingSettings
 from data_pipeline.base.messages import warn
@@ -203,10 +203,7 @@ class NeuralTracer(nn.Module, TracingModel):
         return losses[batch.real].mean() + self.penalty()
 
     def _training_precision(self) -> torch.autocast:
-        # Not on a GPU, where autocast can give an LSTM float16, whose small gradients vanish.
-        is_native = self.embedding.shared.is_cpu and torch.cpu._is_avx512_bf16_supported()
-        is_wanted = self.settings.precision == "auto"
-        return torch.autocast("cpu", torch.bfloat16, enabled=is_native and is_wanted)
+        return training_precision(self.embedding.shared.device, self.settings.precision)
 
 
 def _grid(first: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -73,7 +73,7 @@ class SampledSoftmax:
 
     def scores(self, learners: Tensor, concepts: Tensor) -> Tensor:
         """The (queries, columns) inner products of the learners' and the concepts' vectors."""
-        shared = learners @ concepts.index_select(0, self.sampled).T
+        shared = (learners @ concepts.index_select(0, self.sampled).T).float()
         if not len(self.extra_cells):
             return shared
         extra = cell_products(learners, concepts, *self.extra)

@@ -1,6 +1,6 @@
 """The default model's settings."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -26,6 +26,7 @@ class AckrecSettings(GraphSettings):
     id_rate: float = Field(0.3, gt=0)  # their share of the learning rate
     recency: float = Field(0.75, ge=0)  # a step counts (1 + later steps) ** -recency
     batch_size: int | None = Field(None, ge=1)  # by default 256, or more for a large catalogue
+    precision: Literal["auto", "float32"] = "auto"  # `auto` is bfloat16 on a CPU that has it
     epochs: int = Field(20, ge=1)
     patience: int = Field(3, ge=1)
     tolerance: float = Field(0.001, ge=0)

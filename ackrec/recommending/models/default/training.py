@@ -18,6 +18,7 @@ from ackrec.recommending.models.default.net import AckrecNet
 from ackrec.recommending.models.default.sampled_softmax import SampledSoftmax
 from ackrec.recommending.models.default.weights import NetWeights
 from ackrec.training.descent import ParameterGroup
+from ackrec.training.devices import training_precision
 
 if TYPE_CHECKING:
     from ackrec.recommending.models.default.ranker import CandidateRanker
@@ -60,10 +61,12 @@ def train(
         )
         concepts, context = net.concepts(*concept_inputs[batch.fold]), net.context(totals, features)
         dropout = partial(functional.dropout, p=settings.dropout, training=weights.training)
-        scores = softmax.scores(net.learners(bags, concepts, context, dropout), concepts.vectors)
-        products = scores.detach().gather(1, softmax.candidates)
+        learners = net.learners(bags, concepts, context, dropout)
         priors = functional.embedding(candidates, concepts.priors)
-        attention, strengths = net.evidence(shares, totals, priors, products, context)
+        with training_precision(device, settings.precision):
+            scores = softmax.scores(learners, concepts.vectors)
+            products = scores.detach().gather(1, softmax.candidates)
+            attention, strengths = net.evidence(shares, totals, priors, products, context)
         added = (attention * strengths).sum(dim=2)
         return softmax.loss(scores.scatter_add_(1, softmax.candidates, added))
 
