@@ -1,9 +1,9 @@
-"""Every recommender on the four benchmark rows.
+"""Every recommender on the benchmark rows.
 
     python -m experiments.compare_models FOLDER [--model NAME]... [--row N]... [--seeds 3]
 
-FOLDER holds the data folders mooccube-cs and xuetangx-clicks. The ACKRec models run with their
-defaults, and each baseline with the settings that validated best on that data.
+FOLDER holds the data folders mooccube-cs, xuetangx-clicks and mooper. The ACKRec models run with
+their defaults, and each baseline with the settings that validated best on that data.
 """
 
 import argparse
@@ -13,10 +13,11 @@ import ackrec
 from ackrec.recommending.models import MODELS
 
 ROWS = [
-    ("mooccube-cs", "last", None),
     ("mooccube-cs", "replay", "2019-01-01"),
+    ("mooccube-cs", "last", None),
     ("mooccube-cs", "period", "2019-01-01"),
     ("xuetangx-clicks", "last", None),
+    ("mooper", "last", None),
 ]
 SHOWN = [("sampled", "HR@10"), ("sampled", "NDCG@10"), ("full", "NDCG@10")]
 

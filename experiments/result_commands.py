@@ -7,6 +7,7 @@ MOOCCUBE, CLICKS = BOTH.values()
 MOOPER, DBE, TEXTS = "{data}/mooper", "{data}/dbe-kt22", "{data}/course-texts"
 OULAD, ASSIST, STATICS, SMALL = "{out}/oulad", "{out}/assist2009", "{out}/statics", "{out}/small"
 OTHERS = " ".join(f"--model {name}" for name in MODELS if name != DEFAULT_MODEL)
+COUNTING = "--model markov --model item-knn --model ease --model popularity"
 KT, CONTENT = "ackrec kt evaluate", "--set embedding=content"
 SHORT = "--set refit=false --set epochs=6 --set validate_every=6 --set epoch_answers=50000"
 COLD = [
@@ -26,7 +27,11 @@ INPUTS = {
 PAGES = {
     "recommenders": [
         "experiments.compare_models {data} --model ackrec",
-        "experiments.compare_models {data} --seeds 1 " + OTHERS,
+        *(
+            f"experiments.compare_models {{data}} --row {row} --seeds 1 {OTHERS}"
+            for row in range(4)
+        ),
+        f"experiments.compare_models {{data}} --row 4 --seeds 1 {COUNTING} --model sasrec",
         *(f"experiments.default_parts {data}" for data in BOTH.values()),
         f"experiments.default_parts {MOOCCUBE} --study unwatched --seeds 3",
         f"experiments.default_parts {MOOCCUBE} --study few-learners --seeds 3",
@@ -53,6 +58,8 @@ PAGES = {
             f"{KT} {DBE} --out {{out}}/kt-cold-{number} --split cold {model}"
             for number, model in enumerate(["", *COLD])
         ),
+        *(f"experiments.tracing_views {data}" for data in ("{data}/ednet-views", OULAD, "")),
+        *(f"experiments.tracing_reuse {data}" for data in (DBE, "")),
         "experiments.tracing_bloom {data}/bloom-objectives/objectives.csv",
     ],
     "groups": [
@@ -66,6 +73,7 @@ PAGES = {
             f"experiments.baseline_search {data} --out {{out}}/{name}.toml"
             for name, data in BOTH.items()
         ),
+        f"experiments.baseline_search {MOOPER} --out {{out}}/mooper.toml {COUNTING}",
         f"experiments.seed_noise {SMALL} --set epochs=30 --set dim=16",
         *(f"experiments.two_processes {data} --seeds 3" for data in BOTH.values()),
         f"experiments.two_processes {ASSIST} --tracer --seeds 3",
@@ -98,7 +106,8 @@ TIMED = {
         "experiments.store_speed {out}/served.ackrec --postgresql --events 1000000",
     ],
     "speed": [
-        f"experiments.benchmark {{out}}/benchmark --data {MOOCCUBE} --data {CLICKS} {{peers}}",
+        f"experiments.benchmark {{out}}/benchmark --data {MOOCCUBE} --data {CLICKS} "
+        f"--data {MOOPER} --data {OULAD} {{peers}}",
         f"experiments.concept_scale {TEXTS}/economics {TEXTS}/statistics {TEXTS}/retrieval "
         f"{TEXTS}/physics",
     ],

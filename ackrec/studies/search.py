@@ -48,7 +48,10 @@ class SettingsSearch:
         trial = next((trial for trial in self.trials if trial.choice == choice), None)
         if trial is None:
             self.trials.append(trial := self._try(choice))
-            values = ", ".join(f"{key}={value}" for key, value in choice.items())
+            values = ", ".join(
+                f"{key} unset" if value is None else f"{key}={value}"
+                for key, value in choice.items()
+            )
             outcome = trial.problem or f"{trial.validation_ndcg:.4f}"
             log.info(f"Trial {len(self.trials)}: {values}: {outcome}")
         return 0.0 if math.isnan(trial.validation_ndcg) else trial.validation_ndcg

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ackrec.recommending.models.default.folds import TrainingFold, priority_sample, step_budget
+from ackrec.recommending.models.default.folds import TrainingFold, priority_sample
 from data_pipeline.graph.network import Network
 
-NEGATIVES = 2_048
-# Every step updates all the concepts, so a larger catalogue takes larger batches and not more.
-_BATCHES, _LEAST_BATCH = 47, 256
+NEGATIVES = 1_024
 
 
 class StepBatch(NamedTuple):
@@ -17,11 +15,6 @@ class StepBatch(NamedTuple):
     steps: np.ndarray
     negatives: np.ndarray  # all the concepts, unless there are more than NEGATIVES
     probabilities: np.ndarray  # with which each was drawn
-
-
-def batch_size(network: Network, given: int | None) -> int:
-    """The number of steps in a batch: as `given`, or else by the size of the catalogue."""
-    return given or max(_LEAST_BATCH, step_budget(network) // 2 // _BATCHES)
 
 
 def epoch_batches(

@@ -21,8 +21,6 @@ from data_pipeline.graph.targets import Target
 
 _FOLDS = 5
 _STEPS_PER_BLOCK = 1_024
-# Training samples at least this many steps, and more if the catalogue is large.
-_LEAST_STEPS, _STEPS_PER_CONCEPT = 24_000, 6
 # Each fold's counts leave out one course in this many, so that the model learns to serve new ones.
 _ONE_HIDDEN_IN = 8
 
@@ -37,11 +35,6 @@ class TrainingFold:
     met: sparse.csr_array  # (steps, concepts) or otherwise ruled out
     positives: sparse.csr_array  # (steps, concepts)
     weights: np.ndarray  # (steps,) how often each should be drawn
-
-
-def step_budget(network: Network) -> int:
-    """How many steps are kept for training."""
-    return max(_LEAST_STEPS, _STEPS_PER_CONCEPT * network.concepts)
 
 
 def leaving_steps(network: Network) -> Steps:

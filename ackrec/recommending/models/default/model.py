@@ -12,8 +12,9 @@ from ackrec.formulas.layers import concept_side
 from ackrec.recommending.models.base import Estimate, Explain, FitContext, Unsupported
 from ackrec.recommending.models.default import bags, graph
 from ackrec.recommending.models.default.counts import count_activity, count_among
-from ackrec.recommending.models.default.folds import FoldBuilder, step_budget
+from ackrec.recommending.models.default.folds import FoldBuilder
 from ackrec.recommending.models.default.ranker import CandidateRanker
+from ackrec.recommending.models.default.sizing import sized
 from ackrec.recommending.models.default.sources import all_parts, store_sources
 from ackrec.recommending.models.default.video_rankers import OtherCoursesRanker, VideoRanker
 from ackrec.recommending.models.graph_settings import report_lacking
@@ -91,6 +92,7 @@ class Ackrec(CandidateRanker):
         )
 
     def fit(self, fit_context: FitContext) -> None:
+        self.settings = sized(self.settings, self.network)
         horizon = self.settings.horizon or fit_context.horizon
         self._fit_concepts(fit_context, horizon)
         for kind in (VideoRanker, OtherCoursesRanker):
@@ -118,12 +120,12 @@ class Ackrec(CandidateRanker):
         builder = FoldBuilder(
             network, settings, horizon, count_fold, self._finder_for, self.history_bags
         )
-        folds = list(builder.folds(self.run.seed, step_budget(network)))
+        folds = list(builder.folds(self.run.seed, settings.steps))
         weights, epochs = self._new_weights(), None
         if isinstance(trial, CandidateRanker) and fit_context.epochs:
             weights.load_arrays(trial.trained_weights())
             epochs = min(max(fit_context.epochs // 2, 2), settings.epochs)
-        self._train(weights, folds, fit_context, epochs, step_budget(network) // 2)
+        self._train(weights, folds, fit_context, epochs, settings.steps // 2)
 
     @cached_property
     def _video_rankers(self) -> list[VideoRanker]:

@@ -63,7 +63,8 @@ class SampledSoftmax:
         is_sampled = column_of[met.indices] >= 0
         met_row, met_concept = row_of(met), met.indices
         log_weights[met_row[is_sampled], column_of[met_concept[is_sampled]]] = _MASKED
-        is_met = np.isin(keys, met_row * concepts + met_concept)  # padding may be a met concept
+        # Padding may be a met concept.
+        is_met = np.isin(keys, met_row * concepts + met_concept, assume_unique=True)
         log_weights[owner[is_met], len(sampled) + place[is_met]] = _MASKED
 
         columns = column[: candidates.size].reshape(candidates.shape)

@@ -21,15 +21,17 @@ class AckrecSettings(GraphSettings):
     candidates: int = Field(96, ge=1, le=2_000)  # concepts that the sources may lift, per query
     horizon: int | None = Field(None, ge=1)  # steps ahead to aim at; by default the split's
     without: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()  # parts to switch off
-    dropout: float = Field(0.3, ge=0, lt=1)
-    id_decay: float = Field(3.0, ge=0)  # weight decay of the per-node vectors
-    id_rate: float = Field(0.3, gt=0)  # their share of the learning rate
     recency: float = Field(0.75, ge=0)  # a step counts (1 + later steps) ** -recency
-    batch_size: int | None = Field(None, ge=1)  # by default 256, or more for a large catalogue
+    # These five follow the size of the data, by `sizing`.
+    steps: int | None = Field(None, ge=10)  # the most to train on
+    batch_size: int | None = Field(None, ge=1)
+    dropout: float | None = Field(None, ge=0, lt=1)
+    id_decay: float | None = Field(None, ge=0)  # weight decay of the per-node vectors
+    id_rate: float | None = Field(None, gt=0)  # their share of the learning rate
     precision: Literal["auto", "float32"] = "auto"  # `auto` is bfloat16 on a CPU that has it
     epochs: int = Field(20, ge=1)
-    patience: int = Field(3, ge=1)
-    tolerance: float = Field(0.001, ge=0)
+    patience: int = Field(2, ge=1)
+    tolerance: float = Field(0.002, ge=0)
     learning_rate: float = Field(0.01, gt=0)
     weight_decay: float = Field(0.01, ge=0)
-    averaging: float = Field(0.98, ge=0, lt=1)
+    averaging: float = Field(0.995, ge=0, lt=1)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ackrec.formulas import on_torch
 from ackrec.recommending.models.base import FitContext
-from ackrec.recommending.models.default.batches import StepBatch, batch_size, epoch_batches
+from ackrec.recommending.models.default.batches import StepBatch, epoch_batches
 from ackrec.recommending.models.default.folds import TrainingFold
 from ackrec.recommending.models.default.kernel_types import Candidates
 from ackrec.recommending.models.default.net import AckrecNet
@@ -73,9 +73,7 @@ def train(
     def keep() -> None:
         ranker.keep_weights(weights.to_arrays())
 
-    batches = partial(
-        epoch_batches, network, folds, batch_size(network, settings.batch_size), draws
-    )
+    batches = partial(epoch_batches, network, folds, settings.batch_size, draws)
     per_node = ParameterGroup(
         weights.node_parameters(), settings.id_rate, weight_decay=settings.id_decay
     )

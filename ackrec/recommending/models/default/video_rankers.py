@@ -12,7 +12,7 @@ from ackrec.recommending.models.base import Explain, Explanation, FitContext, be
 from ackrec.recommending.models.default import bags
 from ackrec.recommending.models.default.counts import Counts, count_activity, count_among
 from ackrec.recommending.models.default.departures import Departures, count_departures
-from ackrec.recommending.models.default.folds import FoldBuilder, leaving_steps, step_budget
+from ackrec.recommending.models.default.folds import FoldBuilder, leaving_steps
 from ackrec.recommending.models.default.ranker import CandidateRanker
 from ackrec.recommending.models.default.sources import (
     OTHER_COURSE_SOURCES,
@@ -102,7 +102,7 @@ class VideoRanker(CandidateRanker):
             self.history_bags,
             self.other_courses,
         )
-        budget = min(step_budget(self.network.base) // 2, _MOST_STEPS)
+        budget = min(settings.steps // 2, _MOST_STEPS)
         folds = list(builder.folds(self.run.seed, budget))
         epochs = min(self.most_epochs, settings.epochs)
         # A few steps can be learned by heart, so with so few the sources' first weights lead.
