@@ -19,7 +19,7 @@ def sized(settings: AckrecSettings, network: Network) -> AckrecSettings:
     """The settings, with a value for each one that is unset and follows the data."""
     half = min(len(network.steps) // 2, _MOST_STEPS)
     by_steps = _place(half, _LEAST_STEPS, _MOST_STEPS)
-    learners = len(np.unique(network.steps.learner))
+    learners = np.count_nonzero(np.bincount(network.steps.learner))
     by_learners = _place(learners / network.concepts, _FEW_LEARNERS, _MANY_LEARNERS)
     values = {
         name: round(_between(*ends, min(by_steps, by_learners)), 3)
