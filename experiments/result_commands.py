@@ -8,6 +8,10 @@ MOOPER, DBE, TEXTS = "{data}/mooper", "{data}/dbe-kt22", "{data}/course-texts"
 OULAD, ASSIST, STATICS, SMALL = "{out}/oulad", "{out}/assist2009", "{out}/statics", "{out}/small"
 OTHERS = " ".join(f"--model {name}" for name in MODELS if name != DEFAULT_MODEL)
 COUNTING = "--model markov --model item-knn --model ease --model popularity"
+JOINT = (
+    "--validation --without network --without network,profile"
+    " --without skipped,together,history,switch,prerequisite,related"
+)
 KT, CONTENT = "ackrec kt evaluate", "--set embedding=content"
 SHORT = "--set refit=false --set epochs=6 --set validate_every=6 --set epoch_answers=50000"
 COLD = [
@@ -35,6 +39,8 @@ PAGES = {
         *(f"experiments.default_parts {data}" for data in BOTH.values()),
         f"experiments.default_parts {MOOCCUBE} --study unwatched --seeds 3",
         f"experiments.default_parts {MOOCCUBE} --study few-learners --seeds 3",
+        *(f"experiments.default_parts {data} {JOINT} --seeds 3" for data in BOTH.values()),
+        f"experiments.default_parts {MOOPER} {JOINT}",
     ],
     "lists": [f"experiments.list_targets {{data}} --oulad {OULAD} --row {row}" for row in range(8)],
     "paper-findings": [
