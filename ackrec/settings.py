@@ -4,13 +4,16 @@ import os
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from data_pipeline.base.messages import InputError, unknown, warn
 from data_pipeline.tables.reading.text_files import text_blocks
+
+if TYPE_CHECKING:
+    from data_pipeline.graph.network import Network
 
 # Keys are settings, or model names over a section of settings. A path is a TOML file of these.
 GivenSettings = Mapping[str, Any] | str | os.PathLike[str] | None
@@ -20,6 +23,10 @@ class Settings(BaseModel):
     """The base of every model's settings."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def for_data(self, network: "Network") -> Self:
+        """These settings, with a value for each one that is unset and follows the data."""
+        return self
 
 
 S = TypeVar("S", bound=Settings)
@@ -51,6 +58,11 @@ def read_settings(given: GivenSettings) -> dict[str, Any]:
     if text.startswith(TUNED_HEADER):
         values |= {key: _TunedSection(of) for key, of in values.items() if isinstance(of, dict)}
     return values
+
+
+def named(key: str, value: Any) -> str:
+    """A setting and its value, for a message."""
+    return f"{key} unset" if value is None else f"{key}={value}"
 
 
 def as_toml(settings: Mapping[str, Any]) -> str:

@@ -230,6 +230,7 @@ def settings_page() -> Iterator[str]:
         "\nsays how to give one. Their meanings are in the guides to the\n"
         "[ACKRec models](../models.md), [baselines](../baselines.md#settings),\n"
         "[tracers](../tracing.md#settings) and [groups](../groups.md#what-is-chosen-for-you)."
+        "\nAn unset one is worked out from the data or the split, as its guide says."
     )
     yield links(settings)
     for name, kind in settings.items():

@@ -191,9 +191,8 @@ def _figures(result: Result) -> _Figures:
     if isinstance(result, str | os.PathLike):
         return _from_folder(Path(result))
     if isinstance(result, Comparison):
-        return _Figures(
-            result.metrics, result.tests, result.protocol.input_files, result.split.kind
-        )
+        split = _split_name(result.split.kind, result.protocol.by == "video")
+        return _Figures(result.metrics, result.tests, result.protocol.input_files, split)
     # Imported late, since the tracers need torch.
     from ackrec.studies.tracing import TracerEvaluation
 
@@ -221,8 +220,12 @@ def _split_of(ranks: Path) -> str | None:
     if not ranks.is_file():
         return None
     with ranks.open("rb") as file:
-        found = _QUERY_ID.search(file.readline() + file.readline())
-    return found[1].decode() if found else None
+        header, found = file.readline(), _QUERY_ID.search(file.readline())
+    return _split_name(found[1].decode(), b"video_id" in header) if found else None
+
+
+def _split_name(kind: str, is_by_video: bool) -> str:
+    return kind + " by video" * is_by_video
 
 
 def _frame(cells: reading.Cells, texts: Sequence[str], number: str) -> pd.DataFrame:

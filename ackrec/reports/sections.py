@@ -27,6 +27,7 @@ from ackrec.settings import Settings
 from ackrec.studies.comparison import Comparison, Measure
 from ackrec.studies.protocol import too_few_negatives_note
 from data_pipeline.base.messages import counted
+from data_pipeline.graph.outliers import outliers
 from data_pipeline.tables.schema import TABLES
 
 _SPLITS = {
@@ -103,10 +104,13 @@ def protocol_section(page: Page, study: Comparison, settings: Iterable[Settings]
         f"The table {name} is left out: with no time to cut at, it could give the answers away."
         for name in split.left_out
     ]
-    if split.skipped_learners:
+    if set_aside := int(outliers(whole).sum()):
         omissions.append(
-            f"Learners with nothing to hold out are not tested: {split.skipped_learners:,} of them."
+            "Accounts with far more activity than the rest, such as crawlers, are neither learned "
+            f"from nor tested: {set_aside:,} of them."
         )
+    if skipped := split.skipped_learners - set_aside:
+        omissions.append(f"Learners with nothing to hold out are not tested: {skipped:,} of them.")
     used = [s.user_paths + s.concept_paths for s in settings if isinstance(s, GraphSettings)]
     for metapath in dict.fromkeys(chain.from_iterable(used)):
         if cause := protocol.lacking(metapath):
@@ -210,7 +214,8 @@ def reproduce_section(
     }
     given = {"--out": "DIR", **options, **study.protocol.command_options, **shared}
     protocol = study.protocol
-    page.reproduce(command_line(command, protocol.folder, given), settings, protocol.fingerprint)
+    used = {name: each.for_data(protocol.train) for name, each in settings.items()}
+    page.reproduce(command_line(command, protocol.folder, given), used, protocol.fingerprint)
 
 
 def result_tables(study: Comparison) -> dict[str, pd.DataFrame]:

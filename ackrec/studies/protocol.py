@@ -62,7 +62,7 @@ class EvaluationProtocol:
         self.input_files = tuple(file.absolute() for file in self.whole.dataset.files)
         # What was chosen for the user, which a reader of the figures should know.
         self.notes: list[str] = []
-        split = split or self._default_split(cutoff, target)
+        split = split or self._default_split(cutoff, target, trust_undated)
         self.split = split_network(self.whole, split, cutoff, trust_undated, target)
         is_sampled = 0 < max_queries < len(self.queries)
         if is_sampled:
@@ -101,9 +101,9 @@ class EvaluationProtocol:
             self.notes.append(text)
             warn(text)
 
-    def _default_split(self, cutoff: Cutoff, target: Target) -> str:
+    def _default_split(self, cutoff: Cutoff, target: Target, trust_undated: bool) -> str:
         """Choose replay, in which no model learns from the future, wherever the data allows it."""
-        cause = why_not_replay(self.whole, target) if cutoff is None else None
+        cause = why_not_replay(self.whole, target, trust_undated) if cutoff is None else None
         if cause is None:
             return "replay"
         self.notes.append(

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from ackrec.recommending.fitting import Task, fit_trial, uncut_ndcg, validation_score
-from ackrec.settings import Settings, checked_settings
+from ackrec.settings import Settings, checked_settings, named
 from ackrec.studies.custom_models import ModelObject, ModelSpec, kind_of, name_of
 from ackrec.studies.failures import describe_error, status_of
 from ackrec.training.run import Run
@@ -48,10 +48,7 @@ class SettingsSearch:
         trial = next((trial for trial in self.trials if trial.choice == choice), None)
         if trial is None:
             self.trials.append(trial := self._try(choice))
-            values = ", ".join(
-                f"{key} unset" if value is None else f"{key}={value}"
-                for key, value in choice.items()
-            )
+            values = ", ".join(named(key, value) for key, value in choice.items())
             outcome = trial.problem or f"{trial.validation_ndcg:.4f}"
             log.info(f"Trial {len(self.trials)}: {values}: {outcome}")
         return 0.0 if math.isnan(trial.validation_ndcg) else trial.validation_ndcg

@@ -12,6 +12,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from ackrec.processes import is_first_process, process_count
+from ackrec.settings import named
 from data_pipeline.base.messages import InputError, log, warn
 from data_pipeline.base.output import whole_file
 from data_pipeline.base.parameters import parameter
@@ -95,7 +96,9 @@ class Checkpoint:
         keys = [key for key, value in self._identity.items() if other.get(key) != value]
         if keys == ["settings"] and isinstance(theirs := other.get("settings"), dict):
             ours = self._identity["settings"]
-            if had := [f"{key}={value}" for key, value in theirs.items() if ours.get(key) != value]:
+            if had := [
+                named(key, value) for key, value in theirs.items() if ours.get(key) != value
+            ]:
                 return f"settings (it had {', '.join(had)})"
         if keys == ["seed"]:
             return f"seed (it had {other.get('seed')})"

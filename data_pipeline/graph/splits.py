@@ -98,12 +98,7 @@ def split_network(
     if kind not in HORIZONS:
         raise unknown("split", kind, HORIZONS)
     dataset = network.dataset
-    timed = [name for name in dataset.tables if TABLES[name].holds_events and dataset.has(name)]
-    cuttable = [name for name in timed if network.shares_clock(name)]
-    left_out = () if trust_undated else tuple(name for name in timed if name not in cuttable)
-    whole_histories = network.histories
-    if "enrollments" in left_out:
-        whole_histories = whole_histories.without_enrollments()
+    cuttable, left_out, whole_histories = _usable(network, trust_undated)
     # A period's positives are judged by the courses that the learner had at the cutoff.
     stepped = Target(target.by) if kind == "period" else target
     steps = stepped.steps(network, whole_histories.enrollments)
@@ -149,7 +144,9 @@ def split_network(
     return Split(kind, moment, Network(dataset), queries, left_out, int(skipped))
 
 
-def why_not_replay(network: Network, target: Target = CONCEPTS) -> str | None:
+def why_not_replay(
+    network: Network, target: Target = CONCEPTS, trust_undated: bool = False
+) -> str | None:
     """Why a replay at the default cutoff would say nothing of this data; None if it would."""
     if network.clock != "timestamp":
         return "the activity has no timestamps"
@@ -159,10 +156,21 @@ def why_not_replay(network: Network, target: Target = CONCEPTS) -> str | None:
     at = _cutoff_time(network, "replay", None, Target(target.by))
     if np.mean(times < at) < 0.5:
         return "so many steps share a time that fewer than half would be left to train on"
-    steps = target.steps(network)
+    steps = target.steps(network, _usable(network, trust_undated)[2].enrollments)
     if len(np.unique(steps.learner[steps.time >= at])) < 2:
         return "fewer than two learners would be tested"
     return None
+
+
+def _usable(network: Network, trust_undated: bool) -> tuple[list[str], tuple[str, ...], Histories]:
+    """The tables of events that can be cut, those that are left out, and the histories without."""
+    dataset, histories = network.dataset, network.histories
+    timed = [name for name in dataset.tables if TABLES[name].holds_events and dataset.has(name)]
+    cuttable = [name for name in timed if network.shares_clock(name)]
+    left_out = () if trust_undated else tuple(name for name in timed if name not in cuttable)
+    if "enrollments" in left_out:
+        histories = histories.without_enrollments()
+    return cuttable, left_out, histories
 
 
 def _never(times: np.ndarray) -> float:

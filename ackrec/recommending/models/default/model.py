@@ -14,7 +14,6 @@ from ackrec.recommending.models.default import bags, graph
 from ackrec.recommending.models.default.counts import count_activity, count_among
 from ackrec.recommending.models.default.folds import FoldBuilder
 from ackrec.recommending.models.default.ranker import CandidateRanker
-from ackrec.recommending.models.default.sizing import sized
 from ackrec.recommending.models.default.sources import all_parts, store_sources
 from ackrec.recommending.models.default.video_rankers import OtherCoursesRanker, VideoRanker
 from ackrec.recommending.models.graph_settings import report_lacking
@@ -92,7 +91,7 @@ class Ackrec(CandidateRanker):
         )
 
     def fit(self, fit_context: FitContext) -> None:
-        self.settings = sized(self.settings, self.network)
+        self.settings = self.settings.for_data(self.network)
         horizon = self.settings.horizon or fit_context.horizon
         self._fit_concepts(fit_context, horizon)
         for kind in (VideoRanker, OtherCoursesRanker):

@@ -1,10 +1,12 @@
 """The default model's settings."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from ackrec.recommending.models.default.sizing import sizes
 from ackrec.recommending.models.graph_settings import GraphSettings
+from data_pipeline.graph.network import Network
 
 
 def _names(given: Any) -> tuple[str, ...]:
@@ -35,3 +37,8 @@ class AckrecSettings(GraphSettings):
     learning_rate: float = Field(0.01, gt=0)
     weight_decay: float = Field(0.01, ge=0)
     averaging: float = Field(0.995, ge=0, lt=1)
+
+    def for_data(self, network: Network) -> Self:
+        values = sizes(network)
+        unset = {name: value for name, value in values.items() if getattr(self, name) is None}
+        return self.model_copy(update=unset)

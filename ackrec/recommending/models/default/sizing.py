@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ackrec.recommending.models.default.settings import AckrecSettings
 from data_pipeline.graph.network import Network
 
 _LEAST_STEPS, _MOST_STEPS, _STEPS_PER_CONCEPT = 24_000, 240_000, 6
@@ -15,8 +14,8 @@ _FEW_LEARNERS, _MANY_LEARNERS = 3, 12
 _REGULARISATION = {"dropout": (0.3, 0.1), "id_decay": (3.0, 0.1), "id_rate": (0.3, 2.0)}
 
 
-def sized(settings: AckrecSettings, network: Network) -> AckrecSettings:
-    """The settings, with a value for each one that is unset and follows the data."""
+def sizes(network: Network) -> dict[str, float]:
+    """The value of each such setting, for training on this network."""
     half = min(len(network.steps) // 2, _MOST_STEPS)
     by_steps = _place(half, _LEAST_STEPS, _MOST_STEPS)
     learners = np.count_nonzero(np.bincount(network.steps.learner))
@@ -28,8 +27,7 @@ def sized(settings: AckrecSettings, network: Network) -> AckrecSettings:
     values["steps"] = max(half, _LEAST_STEPS, _STEPS_PER_CONCEPT * network.concepts)
     batch = int(_between(_LEAST_BATCH, _PLENTIFUL_BATCH, by_steps))
     values["batch_size"] = max(batch, network.concepts // _CONCEPTS_PER_STEP)
-    unset = {name: value for name, value in values.items() if getattr(settings, name) is None}
-    return settings.model_copy(update=unset)
+    return values
 
 
 def _place(value: float, low: float, high: float) -> float:

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 import ackrec
 from ackrec.recommending.models.default.settings import AckrecSettings
-from ackrec.recommending.models.default.sizing import sized
 
 FOLLOWING = ["steps", "batch_size", "dropout", "id_decay", "id_rate"]
 
@@ -21,7 +20,7 @@ class Steps:
 
 def for_data(steps, learners, concepts, /, **settings):
     network = SimpleNamespace(steps=Steps(steps, learners), concepts=concepts)
-    return sized(AckrecSettings(**settings), network)
+    return AckrecSettings(**settings).for_data(network)
 
 
 def values(settings):
