@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ackrec import settings
+from ackrec.recommending.models.member_scores import group_maxima
 from ackrec.training.run import Curve, Run, size_remedy
 from data_pipeline.base.memory import memory_guard
 from data_pipeline.base.messages import InputError
@@ -193,10 +194,7 @@ def best_in_groups(
     """
     has_member = np.diff(groups.indptr) > 0
     least = member_scores.min(axis=1, initial=0, where=member_scores > -np.inf)
-    scores = np.repeat(least[:, None], groups.shape[0], axis=1)
-    if groups.nnz:
-        of_pairs, starts = member_scores[:, groups.indices], groups.indptr[:-1][has_member]
-        scores[:, has_member] = np.maximum.reduceat(of_pairs, starts, axis=1)
+    scores = group_maxima(groups, member_scores, least)
 
     def explain(query: np.ndarray, group: np.ndarray) -> Explanation:
         members = groups[group]

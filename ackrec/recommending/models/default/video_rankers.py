@@ -19,6 +19,7 @@ from ackrec.recommending.models.default.sources import (
     store_sources,
     video_sources,
 )
+from ackrec.recommending.models.member_scores import group_sums
 from data_pipeline.graph.histories import Histories
 from data_pipeline.graph.network import Network
 from data_pipeline.graph.relations import binary, row_means
@@ -181,7 +182,7 @@ def _summed_by_concept(
     """
     best, explain_best = best_in_groups(taught_by, video_scores, explain_videos)
     highest = video_scores.max(axis=1, keepdims=True)
-    chances = np.exp(video_scores - highest, dtype=np.float64) @ taught_by.T
+    chances = group_sums(taught_by, np.exp(video_scores - highest, dtype=np.float64))
     summed = np.log(np.maximum(chances, np.finfo(float).tiny)) + highest
     scores = np.maximum(summed, best, dtype=np.float32, order="C")
 
