@@ -71,6 +71,8 @@ def run_everything():
         model.recommend(strangers, top=1)
         ackrec.plan(model, strangers)
     recommender.recommend(own_courses=True)
+    recommender.recommend(other_courses=True)
+    recommender.recommend(by="video")
     recommender.recommend(courses=["zz"])
     ackrec.evaluate(tables, ["popularity"])
 

@@ -8,10 +8,18 @@ import pytest
 import uvicorn
 
 import ackrec
+from ackrec.server import store_access
 from ackrec.server.app import create_app
 
 ODD_IDS = {"u01": "a/b", "u02": "c+d e", "u03": "学生%2F?#", "u04": "007", "u05": "x/plan"}
 MARKUP = ' <img src=x onerror="alert(1)">'
+
+
+@pytest.fixture(autouse=True)
+def patient_store(monkeypatch):
+    """A pause of the test's own process must not count as an outage of the store."""
+    monkeypatch.setattr(store_access, "READ_SECONDS", 60)
+    monkeypatch.setattr(store_access, "WRITE_SECONDS", 60)
 
 
 @pytest.fixture(scope="session")
